@@ -61,8 +61,10 @@ def main(_: list[str]) -> None:
     questions = Run(model.dataset, model.config).valid_sample(_CASES.value)
     for head, relation in zip(questions.heads.tolist(), questions.relations.tolist(), strict=True):
         question = (np.array([head]), np.array([relation]))
-        answer = int(rng.choice(next(ranker.map(lambda s: best(s, 10)[0][0], *question))))
-        (paths,) = Explainer(ranker, Edit(graph, head), relation, None).strongest_paths([answer])
+        answers = next(ranker.map(lambda s: best(s, 10)[0][0], *question))
+        explained = Explainer(ranker, Edit(graph, head), relation, None).strongest_paths(answers)
+        place = rng.integers(len(answers))
+        answer, paths = int(answers[place]), explained[place]
         unexplained += not paths
         others = [path for path in all_paths(graph, head, answer) if path not in paths[:1]]
         if paths and others:

@@ -42,6 +42,7 @@ def get_config() -> ConfigDict:
     embedding.hidden_share = 0.2  # Of the target edges, in each round.
     embedding.batch_size = 256
     embedding.candidates = 4096
+    embedding.sample_above = 64_000  # Nodes plus an eighth of the edges: steps sample neighbours.
     embedding.learning_rate = 0.002
     embedding.dropout = 0.1
     embedding.n3 = 0.02

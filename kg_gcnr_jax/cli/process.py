@@ -7,7 +7,7 @@ import os
 import platform
 import sys
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # From glibc's malloc.h.
 KEPT_BYTES = 2**30
 OLD_MMAP_LIMIT = 2**25  # Older versions of glibc refuse a higher threshold.
 
@@ -43,3 +43,4 @@ def _keep_freed_memory() -> None:
     if not mallopt(M_MMAP_THRESHOLD, KEPT_BYTES):
         mallopt(M_MMAP_THRESHOLD, OLD_MMAP_LIMIT)
     mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
+    mallopt(M_ARENA_MAX, 1)  # Another thread's arena keeps nothing over 64 MiB.

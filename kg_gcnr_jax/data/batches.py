@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jraph
@@ -14,8 +13,9 @@ from kg_gcnr_jax.data.graph import Graph, build_graph
 from kg_gcnr_jax.data.habits import HEAT
 from kg_gcnr_jax.data.interests import Queries, sample_queries
 from kg_gcnr_jax.data.newcomers import Newcomers, clue_table, likeliest
+from kg_gcnr_jax.data.questions import Questions
 from kg_gcnr_jax.data.statistics import Statistics
-from kg_gcnr_jax.data.subgraphs import SubgraphShape, cut_subgraphs
+from kg_gcnr_jax.data.subgraphs import Marks, SubgraphShape, cut_subgraphs
 
 
 class Batch(NamedTuple):
@@ -29,6 +29,28 @@ class Batch(NamedTuple):
     lifts: Any = None  # [query, candidate]: when completing, see `Newcomers`.
 
 
+@dataclasses.dataclass
+class _Memory:
+    """What takes a pass over all nodes to make. It holds for a guest's or a what-if's graph too."""
+
+    graph: Graph
+    num_candidates: int
+    statistics: Statistics
+    marks: list[Marks] = dataclasses.field(default_factory=list)
+    _newcomers: dict[int, Newcomers] = dataclasses.field(default_factory=dict)
+
+    def newcomers(self, relation: int) -> Newcomers:
+        if relation not in self._newcomers:
+            chances = self._clues @ self.statistics.clue_weights[relation]
+            counts = self.graph.counts(relation, self.num_candidates)
+            self._newcomers[relation] = likeliest(chances[: self.num_candidates], counts)
+        return self._newcomers[relation]
+
+    @functools.cached_property
+    def _clues(self) -> Any:
+        return clue_table(self.graph, self.statistics.clues)
+
+
 @dataclasses.dataclass(frozen=True)
 class BatchBuilder:
     """Builds batches from one graph, and from nothing else that varies between rounds."""
@@ -37,6 +59,7 @@ class BatchBuilder:
     num_candidates: int
     statistics: Statistics
     config: ConfigDict
+    memory: _Memory
     pinned: tuple[int, ...] = ()  # Nodes that every subgraph keeps, with the edges among them.
 
     @classmethod
@@ -46,7 +69,8 @@ class BatchBuilder:
         graph = build_graph(
             edges, dataset.num_nodes, statistics.basis, dataset.timed, statistics.period
         )
-        return cls(graph, dataset.num_candidates, statistics, config)
+        about = (graph, dataset.num_candidates, statistics)
+        return cls(*about, config, _Memory(*about))
 
     def __call__(
         self,
@@ -58,8 +82,8 @@ class BatchBuilder:
         """`among` [candidate] marks the candidates that subgraphs should make room for."""
         subgraphs = self.subgraphs(heads, relations, among) if paths else None
         distinct, which = np.unique(relations, return_inverse=True)
-        counts = np.stack([self.graph.counts(r)[: self.num_candidates] for r in distinct])
-        known = self.known(heads, relations, np.arange(self.num_candidates))
+        counts = np.stack([self.graph.counts(r, self.num_candidates) for r in distinct])
+        known = self.known(heads, relations)
         owned = self._owned(heads, relations) if self.repeats else None
         lifts = self._lifts(distinct)[which] if len(self.statistics.clues) else None
         return Batch(self.queries(heads, relations), subgraphs, counts[which], known, owned, lifts)
@@ -81,16 +105,8 @@ class BatchBuilder:
 
     def _newcomers(self, relations: np.ndarray) -> Newcomers:
         """Each field is [query, newcomer]."""
-        found = map(self._newcomers_of, relations.tolist())
+        found = map(self.memory.newcomers, relations.tolist())
         return Newcomers(*map(np.stack, zip(*found, strict=True)))
-
-    @functools.cached_property
-    def _newcomers_of(self) -> Callable[[int], Newcomers]:
-        graph, weights = self.graph, self.statistics.clue_weights
-        table, rows = clue_table(graph, self.statistics.clues), slice(self.num_candidates)
-        return functools.cache(
-            lambda r: likeliest((table @ weights[r])[rows], graph.counts(r)[rows])
-        )
 
     def queries(
         self, heads: np.ndarray, relations: np.ndarray, rng: np.random.Generator | None = None
@@ -104,19 +120,22 @@ class BatchBuilder:
         candidates = np.zeros(self.graph.guest + 1, bool)
         candidates[: self.num_candidates] = True if among is None else among
         newcomers = self._newcomers(relations) if len(self.statistics.clues) else None
-        settings = (self.statistics.novelty, self._shape, self.pinned, newcomers)
+        settings = (self.statistics.novelty, self._shape, self.pinned, newcomers, self.memory.marks)
         return cut_subgraphs(self.graph, heads, relations, candidates, *settings)
 
-    def known(self, heads: np.ndarray, relations: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-        """[query, node]: whether the graph holds each of `nodes` as an answer, and so closes it."""
+    def known(
+        self, heads: np.ndarray, relations: np.ndarray, nodes: np.ndarray | None = None
+    ) -> np.ndarray:
+        """[query, node]: whether the graph holds a node as an answer, and so closes it.
+
+        `nodes` are sorted; by default, they are all the candidates.
+        """
+        nodes = np.arange(self.num_candidates, dtype=np.int32) if nodes is None else nodes
         if self.repeats:
             return np.zeros((len(heads), len(nodes)), bool)
-        columns = np.full(self.graph.guest + 1, len(nodes))
-        columns[nodes] = np.arange(len(nodes))
-        known = np.zeros((len(heads), len(nodes) + 1), bool)
-        for row, (head, relation) in enumerate(zip(heads, relations, strict=True)):
-            known[row, columns[self.graph.answers(head, relation)]] = True
-        return known[:, :-1]
+        answers = list(map(self.graph.answers, heads, relations))
+        offsets = np.cumsum([0, *map(len, answers)])
+        return Questions(heads, relations, offsets, np.concatenate(answers)).labels(nodes)
 
     @functools.cached_property
     def _shape(self) -> SubgraphShape:

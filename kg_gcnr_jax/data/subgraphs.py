@@ -13,6 +13,8 @@ from kg_gcnr_jax.data.newcomers import Newcomers
 
 EDGES_ON_OFFER = 32  # For each edge kept; bounds the work in a dense neighbourhood.
 
+Marks = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # The first fields of a `Scratch`.
+
 
 class SubgraphNodes(NamedTuple):
     """The `nodes` of a subgraph. Node 0 is the head."""
@@ -42,6 +44,7 @@ def cut_subgraphs(
     shape: SubgraphShape,
     pinned: Sequence[int] = (),
     newcomers: Newcomers | None = None,
+    spare: list[Marks] | None = None,
 ) -> jraph.GraphsTuple:
     """One subgraph per query, stacked on a leading axis and padded as jraph pads.
 
@@ -49,14 +52,18 @@ def cut_subgraphs(
     may answer; `novelty` [relation] weighs a node that never answered the relation before,
     and `newcomers`, stacked by query, are the likeliest of those.
     `pinned` are distinct nodes other than the heads, which are kept while there is room.
+    `spare` keeps working memory from call to call, for graphs with the same answer lists.
     """
     heads, relations = np.array(heads, np.int32), np.array(relations, np.int32)
     cut = _empty_cut(len(heads), shape, graph.habits.shape[1])
-    work = _scratch(graph, heads, shape)
+    spare = [] if spare is None else spare
+    marks = _take_marks(spare, graph.guest + 1)
+    work = _scratch(marks, graph, heads, shape)
     settings = (np.array(pinned[: shape.nodes // 4], np.int32), shape.walk_edges, shape.layers)
     none = (len(heads), 0)
     newcomers = newcomers or Newcomers(np.zeros(none, np.int32), np.zeros(none, np.float32))
     walks.cut_batch(graph, work, cut, heads, relations, candidates, novelty, newcomers, *settings)
+    spare.append(marks)
     profiles = graph.profiles.take(np.maximum(cut.nodes, 0), axis=0)
     profiles[cut.nodes < 0] = 0
     n_node, n_edge = cut.sizes.T
@@ -85,16 +92,22 @@ def _empty_cut(queries: int, shape: SubgraphShape, habits: int) -> walks.Cut:
     )
 
 
-def _scratch(graph: Graph, heads: np.ndarray, shape: SubgraphShape) -> walks.Scratch:
+def _take_marks(spare: list[Marks], nodes: int) -> Marks:
+    try:
+        return spare.pop()
+    except IndexError:  # None is made yet, or other threads have them all.
+        slots, places = np.full((2, nodes), -1, np.int32)
+        return slots, places, np.zeros((3, nodes), np.float32), np.full(2, -1)
+
+
+def _scratch(marks: Marks, graph: Graph, heads: np.ndarray, shape: SubgraphShape) -> walks.Scratch:
     nodes = graph.guest + 1
     first_step = int((graph.offsets[heads + 1] - graph.offsets[heads]).max(initial=0))
     slots = min(nodes, 1 + first_step + (shape.walk_steps - 1) * shape.walk_edges + 3 * shape.nodes)
     on_offer = first_step + EDGES_ON_OFFER * shape.edges
     longest = max(slots, on_offer) + 1
     return walks.Scratch(
-        slots=np.full(nodes, -1, np.int32),
-        places=np.full(nodes, -1, np.int32),
-        counts=np.zeros((3, nodes), np.float32),
+        *marks,
         reached=np.empty(slots, np.int32),
         mass=np.zeros((shape.walk_steps + 1, slots, walks.LANES), np.float32),
         likelihood=np.zeros(slots, np.float32),

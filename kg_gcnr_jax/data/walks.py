@@ -37,11 +37,15 @@ class Cut(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Working memory. A reached node has a slot, so a query touches only what it reaches."""
+    """Working memory. A reached node has a slot, so a query touches only what it reaches.
+
+    The first four are left fit for the next batch on the same graph.
+    """
 
     slots: np.ndarray  # By node: its slot, or -1.
     places: np.ndarray  # By node: its place in the subgraph, or -1.
     counts: np.ndarray  # [3, node]: how often it answers and asks the relation, and its lift.
+    counted: np.ndarray  # [2]: that relation and its inverse.
     reached: np.ndarray  # By slot: the node.
     mass: np.ndarray  # [step, slot, lane]
     likelihood: np.ndarray  # By slot: the mass of all steps and lanes, each scaled to sum to 1.
@@ -267,9 +271,14 @@ def _describe(graph: Graph, work: Scratch, cut: Cut, query: int, asked: int, kep
 
 
 @inner
-def _load_counts(graph: Graph, counts: np.ndarray, relation: int, factor: float) -> None:
-    for row in range(graph.answer_offsets[relation], graph.answer_offsets[relation + 1]):
-        counts[graph.answer_nodes[row]] = graph.answer_counts[row] * factor
+def _load_counts(graph: Graph, work: Scratch, side: int, relation: int) -> None:
+    if work.counted[side] == relation:
+        return
+    for factor in range(2):  # Clears the last relation's, then writes this one's.
+        listed = relation if factor else max(work.counted[side], 0)
+        for row in range(graph.answer_offsets[listed], graph.answer_offsets[listed + 1]):
+            work.counts[side, graph.answer_nodes[row]] = graph.answer_counts[row] * factor
+    work.counted[side] = relation
 
 
 @inner
@@ -309,9 +318,8 @@ def cut_batch(
     for query in range(len(heads)):
         head, asked, nodes = np.int64(heads[query]), np.int64(relations[query]), cut.nodes[query]
         inverse = (asked + num_relations) % (2 * num_relations)
-        if query == 0 or relations[query - 1] != asked:
-            _load_counts(graph, work.counts[0], asked, 1.0)
-            _load_counts(graph, work.counts[1], inverse, 1.0)
+        for side in range(2):
+            _load_counts(graph, work, side, inverse if side else asked)
         for edge in range(graph.offsets[head], graph.offsets[head + 1]):
             eligible[graph.neighbours[edge]] &= graph.relations[edge] != asked
         size = _walk(graph, work, head, asked, inverse, budget)
@@ -332,6 +340,3 @@ def cut_batch(
         _load_lifts(newcomers, query, work.counts[2], 0.0)
         for edge in range(graph.offsets[head], graph.offsets[head + 1]):
             eligible[graph.neighbours[edge]] = candidates[graph.neighbours[edge]]
-        if query == len(heads) - 1 or relations[query + 1] != asked:
-            _load_counts(graph, work.counts[0], asked, 0.0)
-            _load_counts(graph, work.counts[1], inverse, 0.0)

@@ -5,16 +5,17 @@ import functools
 from typing import NamedTuple
 
 import jax
-import jraph
 import numpy as np
 
 from kg_gcnr_jax.data.graph import without_steps
-from kg_gcnr_jax.inference.paths import likely_paths, ways_between
+from kg_gcnr_jax.inference.paths import KINDS, PathFinder, ways_between
 from kg_gcnr_jax.inference.ranking import Edit, Ranker
 from kg_gcnr_jax.inference.wording import KNOWN, PRUNED, Path, describe, spell_out
 from kg_gcnr_jax.threads import map_ahead
 
-TRIED, SHOWN = 6, 3  # Paths taken out of the graph for each answer, and paths reported.
+SHOWN = 3  # Paths for each answer.
+
+Trial = dict[int, Path]  # By answer's place: paths with one first step, taken out together.
 
 
 class Explanation(NamedTuple):
@@ -40,7 +41,7 @@ class Explainer:
         for answer, paths in zip(answers.tolist(), self.strongest_paths(answers), strict=True):
             if answer < len(self._known) and self._known[answer]:
                 found.append(self._worded([((head, int(self.relation), answer),)], KNOWN))
-            elif answer == graph.guest or likely_paths(self._subgraph, answer, self._longest):
+            elif answer == graph.guest or self._finder.paths_to(answer):
                 found.append(self._worded(paths))
             else:
                 pinned = ways_between(graph, head, answer, self._longest)
@@ -57,14 +58,15 @@ class Explainer:
 
     def strongest_paths(self, answers: np.ndarray, least_fall: float = 1e-4) -> list[list[Path]]:
         """For each answer, the paths whose removal lowers its score, the largest fall first."""
-        subgraph, whole = self._subgraph, self.scores_without(())
-
-        def strongest(answer: int) -> list[Path]:
-            paths = likely_paths(subgraph, answer, self._longest)[:TRIED]
-            falls = [whole[answer] - self.scores_without(path)[answer] for path in paths]
-            return [paths[at] for at in np.argsort(falls)[::-1][:SHOWN] if falls[at] > least_fall]
-
-        return list(map_ahead(strongest, answers))
+        trials = _trials([self._finder.paths_to(answer) for answer in answers])
+        removals = [(), *(sum(trial.values(), ()) for trial in trials)]
+        whole, *without = map_ahead(lambda steps: self.scores_without(steps)[answers], removals)
+        falls: list[dict[Path, float]] = [{} for _ in answers]
+        for trial, scores in zip(trials, without, strict=True):
+            for place, path in trial.items():
+                if (fall := whole[place] - scores[place]) > least_fall:
+                    falls[place][path] = -fall
+        return [sorted(found, key=found.__getitem__)[:SHOWN] for found in falls]
 
     def scores_without(self, path: Path) -> np.ndarray:
         """Log probabilities among the same rivals, which a removed like does not join."""
@@ -73,12 +75,14 @@ class Explainer:
             graph=without_steps(graph, head, np.array(path, int).reshape(-1, 3))
         )
         (scores,) = self.ranker.map(lambda one: one.scores[0], *self._question, self._rivals, edit)
-        return scores - np.logaddexp.reduce(scores[~self._known], initial=-1e30)
+        rivals = scores[~self._known]
+        peak = rivals.max(initial=-1e30)
+        return scores - peak - np.log(np.exp(rivals - peak).sum() + 1e-30)
 
     @functools.cached_property
-    def _subgraph(self) -> jraph.GraphsTuple:
+    def _finder(self) -> PathFinder:
         subgraphs = self.ranker.builder(self.edit).subgraphs(*self._question, self.among)
-        return jax.tree.map(lambda x: x[0], subgraphs)
+        return PathFinder(jax.tree.map(lambda x: x[0], subgraphs), self._longest)
 
     @property
     def _longest(self) -> int:
@@ -86,8 +90,7 @@ class Explainer:
 
     @functools.cached_property
     def _known(self) -> np.ndarray:
-        builder = self.ranker.builder(self.edit)
-        return builder.known(*self._question, np.arange(builder.num_candidates))[0]
+        return self.ranker.builder(self.edit).known(*self._question)[0]
 
     @property
     def _rivals(self) -> np.ndarray:
@@ -96,3 +99,22 @@ class Explainer:
     @property
     def _question(self) -> tuple[np.ndarray, np.ndarray]:
         return np.array([self.edit.head]), np.array([self.relation])
+
+
+def _trials(paths: list[list[Path]]) -> list[Trial]:
+    """Groups the answers' paths by first step, the likeliest of each answer first.
+
+    With its first step gone, the rest of a path hardly bears on another answer. So one scoring
+    serves a group, and each answer after the first adds just one trial to the most there may be.
+
+    >>> to_4, to_5 = ((0, 0, 1), (1, 0, 4)), ((0, 0, 1), (1, 0, 5))
+    >>> _trials([[to_4], [to_5]]) == [{0: to_4, 1: to_5}]
+    True
+    """
+    groups: dict[tuple, Trial] = {}
+    for likelihood in range(KINDS):
+        for place, own in enumerate(paths):
+            for path in own[likelihood : likelihood + 1]:
+                turn = sum(other[0] == path[0] for other in own[:likelihood])
+                groups.setdefault((path[0], turn), {})[place] = path
+    return list(groups.values())[: KINDS + len(paths) - 1]

@@ -1,6 +1,7 @@
 """Finds paths from a head to an answer: in its subgraph, or failing that, in the whole graph."""
 
 import collections
+from collections.abc import Iterator
 from typing import Any
 
 import jraph
@@ -10,51 +11,62 @@ from kg_gcnr_jax.data.graph import Graph
 from kg_gcnr_jax.inference.wording import Path
 
 BEAM = 256  # Partial paths kept at each length.
+KINDS = 6  # Paths that are offered for one answer.
 MEETINGS = 6  # Ways to a pruned answer that are put back.
 
 
-def likely_paths(subgraph: jraph.GraphsTuple, answer: int, longest: int) -> list[Path]:
-    """Paths from the head to `answer`, one for each first step and run of relations.
+class PathFinder:
+    """Finds paths of up to `longest` steps from the head of one subgraph."""
 
-    Each is the likeliest of its kind, and the kinds that a walk takes most often come first.
-    """
-    rows, steps = subgraph.nodes.rows, (subgraph.senders, subgraph.edges, subgraph.receivers)
-    flows: dict[Any, float] = collections.defaultdict(float)
-    examples: dict[Any, Path] = {}
-    for chance, edges in sorted(_walks_to(subgraph, answer, longest), reverse=True):
-        senders, relations, receivers = (column[edges] for column in steps)
-        columns = (rows[senders].tolist(), relations.tolist(), rows[receivers].tolist())
-        path = tuple(zip(*columns, strict=True))
-        kind = (path[0], *columns[1])
-        flows[kind] += chance
-        examples.setdefault(kind, path)
-    return [examples[kind] for kind in sorted(flows, key=lambda kind: -flows[kind])]
+    def __init__(self, subgraph: jraph.GraphsTuple, longest: int) -> None:
+        order = np.argsort(subgraph.receivers[: subgraph.n_edge[0]], kind="stable")
+        senders, receivers = subgraph.senders[order], subgraph.receivers[order]
+        self._rows, self._senders = subgraph.nodes.rows, senders
+        self._steps = np.stack(
+            [self._rows[senders], subgraph.edges[order], self._rows[receivers]], 1
+        )
+        self._offsets = np.searchsorted(receivers, np.arange(len(self._rows) + 1))
+        self._chances = np.maximum(subgraph.nodes.facts[senders, 1], 1) ** -0.75  # By degree.
+        # reach[n] is the best chance of coming from the head in at most n steps.
+        self._reach = reach = np.zeros((longest, len(self._rows)))
+        reach[:, 0] = 1
+        for steps in range(1, longest):
+            np.maximum.at(reach[steps], receivers, reach[steps - 1, senders] * self._chances)
 
+    def paths_to(self, answer: int) -> list[Path]:
+        """One path for each first step and run of relations.
 
-def _walks_to(subgraph: jraph.GraphsTuple, answer: int, longest: int) -> list[tuple[float, list]]:
-    """(chance, edges) of simple paths, by a beam search back from the answer."""
-    count = subgraph.n_edge[0]
-    senders, receivers = subgraph.senders[:count], subgraph.receivers[:count]
-    chances = np.maximum(subgraph.nodes.facts[senders, 1], 1) ** -0.75  # By the sender's degree.
-    # reach[n] is the best chance of coming from the head in at most n steps.
-    reach = np.zeros((longest, len(subgraph.nodes.rows)))
-    reach[:, 0] = 1
-    for steps in range(1, longest):
-        np.maximum.at(reach[steps], receivers, reach[steps - 1, senders] * chances)
-    nodes = np.flatnonzero(subgraph.nodes.rows == answer)[:, None]
-    edges, weights = np.zeros((len(nodes), 0), int), np.ones(len(nodes))
-    found: list[tuple[float, list]] = []
-    for left in reversed(range(longest)):
-        trail, edge = np.nonzero((nodes[:, :1] == receivers) & (reach[left, senders] > 0))
-        fresh = ~(nodes[trail] == senders[edge, None]).any(1)
-        trail, edge = trail[fresh], edge[fresh]
-        best = np.argsort(-weights[trail] * chances[edge] * reach[left, senders[edge]])[:BEAM]
-        trail, edge = trail[best], edge[best]
-        nodes = np.hstack([senders[edge, None], nodes[trail]])
-        edges, weights = np.hstack([edge[:, None], edges[trail]]), weights[trail] * chances[edge]
-        done = nodes[:, 0] == 0
-        found += zip(weights[done].tolist(), edges[done].tolist(), strict=True)
-    return found
+        Each is the likeliest of its kind, and the kinds that a walk takes most often come first.
+        """
+        flows: dict[Any, float] = collections.defaultdict(float)
+        examples: dict[Any, np.ndarray] = {}
+        for edges, chances in self._walks_to(answer):
+            kinds = np.hstack([edges[:, :1], self._steps[edges, 1]]).tolist()
+            for kind, walk, chance in zip(map(tuple, kinds), edges, chances.tolist(), strict=True):
+                flows[kind] += chance
+                examples.setdefault(kind, walk)
+        kinds = sorted(flows, key=lambda kind: -flows[kind])[:KINDS]
+        return [tuple(map(tuple, self._steps[examples[kind]].tolist())) for kind in kinds]
+
+    def _walks_to(self, answer: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """By length, the edges and chances of simple paths: a beam search back from the answer."""
+        senders, chances = self._senders, self._chances
+        nodes = np.flatnonzero(self._rows == answer)[:, None]
+        edges, weights = np.zeros((len(nodes), 0), int), np.ones(len(nodes))
+        for reach in self._reach[::-1]:
+            starts = self._offsets[nodes[:, 0]]
+            sizes = self._offsets[nodes[:, 0] + 1] - starts
+            trail = np.repeat(np.arange(len(nodes)), sizes)
+            edge = np.arange(len(trail)) + (starts + sizes - np.cumsum(sizes))[trail]
+            trail, edge = (part[reach[senders[edge]] > 0] for part in (trail, edge))
+            fresh = ~(nodes[trail] == senders[edge, None]).any(1)
+            trail, edge = trail[fresh], edge[fresh]
+            best = np.argsort(-weights[trail] * chances[edge] * reach[senders[edge]])[:BEAM]
+            trail, edge = trail[best], edge[best]
+            nodes = np.hstack([senders[edge, None], nodes[trail]])
+            edges = np.hstack([edge[:, None], edges[trail]])
+            weights, done = weights[trail] * chances[edge], nodes[:, 0] == 0
+            yield edges[done], weights[done]
 
 
 def ways_between(graph: Graph, head: int, answer: int, longest: int) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """The embedding score: convolution, interest propagation and a query encoder, then EIP."""
 
+from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
@@ -11,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from kg_gcnr_jax import ops
 from kg_gcnr_jax.data.interests import Queries
+from kg_gcnr_jax.data.neighbourhoods import Neighbourhood
 from kg_gcnr_jax.networks.layers import CandidateInterests, Convolution, Interests, QueryEncoder
 from kg_gcnr_jax.networks.mix import damped
 from kg_gcnr_jax.networks.modules import Modules, shaped
@@ -55,12 +57,21 @@ class EmbeddingScore(nn.Module):
         candidates: Int[Array, " candidate"],
         known: Bool[Array, "query candidate"],
     ) -> tuple[Float[Array, "query candidate"], Float[Array, "candidate dim"]]:
+        return self.judge(self.convolve(graph, learned), queries, candidates, known)
+
+    def judge(
+        self,
+        layers: Float[Array, "layer node dim"],
+        queries: Queries,
+        candidates: Int[Array, " candidate"],
+        known: Bool[Array, "query candidate"],
+    ) -> tuple[Float[Array, "query candidate"], Float[Array, "candidate dim"]]:
         """The logits that training judges, and the vectors of the `candidates` (rows).
 
         Factors score in proportion to a chance, not to its logarithm. Without a link that bends
         them so, the loss would spoil their order in trying to.
         """
-        nodes = self.combine(self.convolve(graph, learned))
+        nodes = self.combine(layers)
         scores = self.score(nodes[queries.heads], nodes, queries, candidates, known)
         straight, bent, level = self.link
         return straight * scores + bent * damped(scores) + level, nodes[candidates]
@@ -76,6 +87,27 @@ class EmbeddingScore(nn.Module):
             convolved = convolution(graph._replace(nodes=ops.split(layers[-1], self.mesh)))
             layers.append(ops.split(shaped(convolved, "convolution", rows.shape), self.mesh))
         return ops.split(jnp.stack(layers), self.mesh, axis=1)
+
+    def convolve_sample(
+        self,
+        around: Neighbourhood,
+        trained: Float[Array, "row dim"],
+        drawn: Callable[[Array], Array],
+    ) -> Float[Array, "layer node dim"]:
+        """An estimate of `convolve` at some nodes, for at most one layer of the built-in kind.
+
+        `trained` are the table's `around.rows`, and `drawn` looks up any others.
+        """
+
+        def total(weights: Array) -> Any:
+            # Unrolled, and with no gather shared between totals, XLA stores no neighbour's row.
+            slots = zip(jnp.where(weights > 0, around.drawn, 0).T, weights.T, strict=True)
+            return sum(drawn(rows) * weight[:, None] for rows, weight in slots)
+
+        direct, relayed = total(around.direct), total(around.relayed)
+        direct = direct.at[around.receivers].add(trained[around.senders] * around.shares[:, None])
+        first = jnp.where(around.learned[:, None], trained[around.places], direct)
+        return jnp.stack([first, *(c.update(first, direct + relayed) for c in self.convolutions)])
 
     def convolve_guest(
         self,

@@ -18,11 +18,16 @@ zeros, ones = nn.initializers.zeros, nn.initializers.ones
 class Convolution(nn.Module):
     """One layer of Eq. 1."""
 
-    @nn.compact
     def __call__(self, graph: jraph.GraphsTuple) -> Float[Array, "node dim"]:
-        shape = (graph.nodes.shape[-1],) * 2
+        return self.update(graph.nodes, ops.neighbour_mean(graph))
+
+    @nn.compact
+    def update(
+        self, nodes: Float[Array, "node dim"], means: Float[Array, "node dim"]
+    ) -> Float[Array, "node dim"]:
+        shape = (nodes.shape[-1],) * 2
         own, others = self.param("own", zeros, shape), self.param("others", zeros, shape)
-        return ops.graph_convolution(graph, own, others, jnp.tanh).nodes
+        return ops.update_nodes(nodes, means, own, others, jnp.tanh)
 
 
 class Interests(nn.Module):

@@ -7,6 +7,7 @@ from kg_gcnr_jax.ops.convolution import (
     neighbour_mean,
     prepare_graph,
     split_nodes,
+    update_nodes,
     weight_edges,
 )
 from kg_gcnr_jax.ops.interests import (
@@ -75,5 +76,6 @@ __all__ = [
     "split_nodes",
     "sum_interests",
     "time_weight",
+    "update_nodes",
     "weight_edges",
 ]

@@ -1,6 +1,7 @@
 """Graph convolution over a jraph GraphsTuple (Eq. 1) and the sum over its layers (Eq. 2)."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -144,8 +145,24 @@ def graph_convolution(
     >>> graph_convolution(graph, jnp.eye(1), 10 * jnp.eye(1)).nodes.tolist()
     [[2.0], [4.0], [39.0]]
     """
-    own = jnp.matmul(graph.nodes, self_weights)
-    return graph._replace(nodes=activation(own + neighbour_mean(graph) @ neighbour_weights))
+    weights = (self_weights, neighbour_weights)
+    nodes = update_nodes(graph.nodes, neighbour_mean(graph), *weights, activation)
+    return graph._replace(nodes=nodes)
+
+
+def update_nodes(
+    nodes: Float[Array, "node dim"],
+    means: Float[Array, "node dim"],
+    self_weights: Float[Array, "dim out"],
+    neighbour_weights: Float[Array, "dim out"],
+    activation: Callable[[Array], Array] = jax.nn.relu,
+) -> Float[Array, "node out"]:
+    """Eq. 1 for nodes whose neighbours' means are at hand, as from a sample.
+
+    >>> update_nodes(jnp.array([[9.0]]), jnp.array([[3.0]]), jnp.eye(1), 10 * jnp.eye(1)).tolist()
+    [[39.0]]
+    """
+    return activation(jnp.matmul(nodes, self_weights) + jnp.matmul(means, neighbour_weights))
 
 
 def combine_layers(
@@ -156,7 +173,9 @@ def combine_layers(
     >>> combine_layers(jnp.ones((2, 1, 3)), jnp.array([0.5, 0.25])).tolist()
     [[0.75, 0.75, 0.75]]
     """
-    return jnp.einsum("l,lnd->nd", weights, layers)
+    # As a matmul this is several times slower, and the layers must be stacked first.
+    terms = (weight * layer for weight, layer in zip(weights, layers, strict=True))
+    return functools.reduce(jnp.add, terms)
 
 
 def _endpoints(graph: GraphsTuple) -> tuple[Array, Array]:

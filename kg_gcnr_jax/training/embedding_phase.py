@@ -1,7 +1,7 @@
 """Trains the paper's encoder to find each round's hidden edges."""
 
 import functools
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +15,7 @@ from kg_gcnr_jax import ops
 from kg_gcnr_jax.data.batches import BatchBuilder, learned_rows
 from kg_gcnr_jax.data.dataset import Dataset, Edges
 from kg_gcnr_jax.data.interests import Queries
+from kg_gcnr_jax.data.neighbourhoods import Neighbourhood, sample_neighbourhood
 from kg_gcnr_jax.data.questions import Questions
 from kg_gcnr_jax.data.rounds import Round, background_asked
 from kg_gcnr_jax.inference.layout import Layout
@@ -26,19 +27,22 @@ from kg_gcnr_jax.training.loop import Phase, Place, Step, placed
 from kg_gcnr_jax.training.pruning import Pruning
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.sampling import sample_nodes, shares_of
-from kg_gcnr_jax.training.updates import adam
+from kg_gcnr_jax.training.settings import samples_neighbours
+from kg_gcnr_jax.training.updates import adam, take_rows
 
 # The learning rate's factor, by parameter. A few scalars start far from their best, and a step
 # on a convolution's matrix moves every node at once.
 SPEEDS = dict.fromkeys(("sharpness", "hop_gates", "log_epsilon", "layer_weights", "link"), 10.0)
 SPEEDS |= dict.fromkeys(("own", "others"), 0.2)
 OPTIMISER = adam(SPEEDS)
-FACTOR_OPTIMISER = adam(SPEEDS | {"table": 0.2})  # Factors start near their best.
+# Factors of a few interactions know them by heart, and are near the best that a table can be.
+# Those of many are a rough start.
+FACTOR_OPTIMISERS = {"few": adam(SPEEDS | {"table": 0.2}), "many": adam(SPEEDS | {"table": 5.0})}
+MANY_INTERACTIONS = 250_000
 
 
 class Examples(NamedTuple):
-    graph: jraph.GraphsTuple
-    learned: Any
+    graph: tuple[jraph.GraphsTuple, Any] | Neighbourhood  # Whole, with its learned rows; or part.
     shift: Params  # Added to the parameters, to take the hidden edges out of the table.
     queries: Queries
     candidates: Any
@@ -48,29 +52,38 @@ class Examples(NamedTuple):
     seed: Any  # Of the dropout.
 
 
+Job = Callable[[], Examples]
+
+
 def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
-    config, pruning = run.config.embedding, Pruning(run)
+    config, pruning, dataset = run.config.embedding, Pruning(run), run.dataset
+    many = dataset.is_target(dataset.train).sum() >= MANY_INTERACTIONS
 
     def gradient(embedding: Params, batch: Examples) -> Any:
         return _gradient(run.scorer, run.layout, config.loss, embedding, batch, config.n3)
 
     def validate(embedding: Params) -> np.ndarray:
-        checked = {"embedding": embedding, "mix": params["mix"]}
+        ranker = run.ranker({"embedding": embedding, "mix": params["mix"]})
         if config.prune_share:
-            pruning.judge(checked)
-        return run.validate(checked)
+            pruning.judge(ranker)
+        return run.validate_with(ranker)
 
     return Phase(
         "embedding",
-        FACTOR_OPTIMISER if factors else OPTIMISER,
+        FACTOR_OPTIMISERS["many" if many else "few"] if factors else OPTIMISER,
         config.learning_rate,
-        functools.partial(_steps, run, pruning, factors),
+        functools.partial(_steps, run, pruning, None if many else factors),
         gradient,
         validate,
-        averaged=True,
+        averaged=not _samples(run),  # The mean of a row that few steps touch would lag behind.
         layout=run.layout,
         notes=pruning.masks,
     )
+
+
+def _samples(run: Run) -> bool:
+    """A user's own convolution may read anything of the graph, so it gets all of it."""
+    return samples_neighbours(run.config, run.dataset) and run.modules.convolution is None
 
 
 def _steps(
@@ -78,24 +91,38 @@ def _steps(
 ) -> Generator[Step, None, None]:
     dataset, config = run.dataset, run.config.embedding
     rates = _answer_rates(dataset, config.hidden_share)
-    kept = pruning.kept if config.prune_share else None
+    kept, samples = pruning.kept if config.prune_share else None, _samples(run)
 
-    def prepare(drawn: tuple[Round, BatchBuilder, np.random.Generator]) -> Iterator[Examples]:
+    def prepare(drawn: tuple[Round, BatchBuilder, np.random.Generator]) -> list[Job]:
         (visible, questions), builder, rng = drawn
-        graph = only_visible(run.view.prepared, visible)
         learned = learned_rows(dataset, dataset.train[visible])
+        whole = None if samples else (only_visible(run.view.prepared, visible), learned)
         shift = {"table": factors.shift(visible, rng)} if factors else {}
-        graph, learned, shift = run.layout.put((graph, learned, shift))
-        return (
-            Examples(graph, learned, shift, *_ask(builder, batch, rates, rng))
-            for batch in run.draw(questions, config.batch_size, rng)
-        )
+        whole, shift = run.layout.put((whole, shift))
 
+        def ask(questions: Questions, rng: np.random.Generator) -> Examples:
+            batch = Examples(whole, shift, *_ask(builder, questions, rates, rng))
+            if not samples:
+                return batch
+            asked = (batch.queries, batch.candidates)
+            around, queries, candidates = sample_neighbourhood(builder.graph, learned, *asked, rng)
+            return batch._replace(graph=around, queries=queries, candidates=candidates)
+
+        batches = run.draw(questions, config.batch_size, rng)
+        pairs = zip(batches, rng.spawn(len(batches)), strict=True)
+        return [functools.partial(ask, *pair) for pair in pairs]
+
+    def step(job: tuple[Place, Job]) -> Step:
+        batch = job[1]()
+        return Step(job[0], [batch], batch.graph.rows if samples else None)  # type: ignore[union-attr]
+
+    # A small graph's rounds are a few steps long. A large one's may outlast the phase.
+    ahead = functools.partial(map_ahead, workers=1)
+    each_round, each_step = (map, ahead) if samples else (ahead, map)
     # BLAS threads would spin against XLA's, and make the factors depend on the number of cores.
     with threadpoolctl.threadpool_limits(1, "blas"):
-        rounds = map_ahead(prepare, run.rounds("embedding", config.hidden_share, start[0], kept), 1)
-        for place, batch in placed(rounds, start):
-            yield Step(place, [batch])
+        rounds = each_round(prepare, run.rounds("embedding", config.hidden_share, start[0], kept))
+        yield from each_step(step, placed(rounds, start))
 
 
 def _answer_rates(dataset: Dataset, share: float) -> np.ndarray:
@@ -139,11 +166,25 @@ def _gradient(
     asked = {name: getattr(batch, name) for name in ("queries", "labels", "known")}
     scorer, batch = layout.scorer(scorer), batch._replace(**ops.split(asked, layout.mesh))
 
+    graph, whole = batch.graph, params
+    rows = graph.rows if isinstance(graph, Neighbourhood) else None
+
+    def drawn(rows: Array) -> Any:
+        tables = (part["table"] for part in (whole, batch.shift) if part)
+        return sum(
+            t.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False) for t in tables
+        )
+
     def objective(params: Params) -> Array:
-        params = params | {name: params[name] + shift for name, shift in batch.shift.items()}
-        inputs = (batch.graph, batch.learned, batch.queries, batch.candidates, batch.known)
+        params = _shifted(params, take_rows(batch.shift, rows))
+        if rows is None:
+            layers = scorer.embed(params, "convolve", *graph)
+        else:
+            trained, params = params["table"], params | {"table": whole["table"]}
+            layers = scorer.embed(params, "convolve_sample", graph, trained, drawn)
+        inputs = (layers, batch.queries, batch.candidates, batch.known)
         rngs = {"dropout": jax.random.key(batch.seed, impl="unsafe_rbg")}
-        logits, candidates = scorer.embed(params, "__call__", *inputs, rngs=rngs)
+        logits, candidates = scorer.embed(params, "judge", *inputs, rngs=rngs)
         judged = (logits - batch.log_chances[None], batch.labels)
         if loss == "softmax":
             losses = ops.softmax_cross_entropy(*judged, where=~batch.known)
@@ -155,4 +196,10 @@ def _gradient(
         penalty += ops.n3_penalty(params["relations"])[batch.queries.relations].mean()
         return losses.mean() + n3 * penalty
 
-    return layout.keep(jax.value_and_grad(objective)(params))
+    if rows is None:
+        return layout.keep(jax.value_and_grad(objective)(params))
+    return jax.value_and_grad(objective)(take_rows(params, rows))
+
+
+def _shifted(params: Params, shift: Params) -> Params:
+    return params | {name: params[name] + by for name, by in shift.items()}

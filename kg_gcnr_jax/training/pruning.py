@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.networks.scorer import Params
+from kg_gcnr_jax.inference.ranking import Ranker
 from kg_gcnr_jax.training.run import Run
 
 CHUNK = 4096
@@ -25,12 +25,12 @@ class Pruning:
         self.masks.pop(str(round_ - ROUNDS_KEPT), None)
         return self.masks.setdefault(str(round_), self.masks["latest"])
 
-    def judge(self, params: Params) -> None:
+    def judge(self, ranker: Ranker) -> None:
         dataset, train = self.run.dataset, self.run.dataset.train
-        nodes = self.run.ranker(params).encoded[1]
+        nodes = ranker.encoded[1]
         rows = np.resize(np.arange(len(train)), (-(-len(train) // CHUNK), CHUNK))
         columns = (train.heads[rows], train.relations[rows], train.tails[rows])
-        chances = _access_probabilities(nodes, params["embedding"]["relations"], columns)
+        chances = _access_probabilities(nodes, ranker.params["embedding"]["relations"], columns)
         share, targets = self.run.config.embedding.prune_share, jnp.array(dataset.is_target(train))
         self.masks["latest"] = np.asarray(ops.eip_prune(chances[: len(train)], share, targets))
 

@@ -68,10 +68,13 @@ class Run:
         return questions[rng.permutation(len(questions))]
 
     def validate(self, params: Params) -> np.ndarray:
+        return self.validate_with(self.ranker(params))
+
+    def validate_with(self, ranker: Ranker) -> np.ndarray:
         """For each sampled case, a fact's reciprocal rank or a user's NDCG with no cut-off."""
         sample = self.valid_sample(self.config.checks.questions)
         own, ranks = hosts.share(len(sample)), np.zeros(len(sample.answers), np.float32)
-        ranks[np.isin(sample.owners, own)] = self.ranker(params).ranks(sample[own], self.valid)
+        ranks[np.isin(sample.owners, own)] = ranker.ranks(sample[own], self.valid)
         ranks = hosts.gather(ranks).sum(0, dtype=float)
         if not self.dataset.recommends:
             return 1 / ranks

@@ -25,9 +25,19 @@ def resolve(config: ConfigDict, dataset: Dataset) -> ConfigDict:
     _fill(config.checks, {"questions": int(np.clip(200 * config.minutes, 1024, 8192))})
     if not config.minutes:
         targets = int(dataset.is_target(dataset.train).sum())
-        for name, examples in _examples(targets, dataset).items():
+        for name, examples in _examples(targets, config, dataset).items():
             _fill(config[name], {"steps": math.ceil(examples / config[name].batch_size)})
     return config
+
+
+def samples_neighbours(config: ConfigDict, dataset: Dataset) -> bool:
+    """Whether the encoder's steps work on a sample of the graph."""
+    return config.embedding.layers <= 1 and _size(dataset) > config.embedding.sample_above
+
+
+def _size(dataset: Dataset) -> float:
+    """What convolving the whole graph costs, in nodes."""
+    return dataset.num_nodes + len(dataset.train) / 8
 
 
 def _adopt_reading_options(config: ConfigDict, dataset: Dataset) -> None:
@@ -65,11 +75,11 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
     }
 
 
-def _examples(targets: int, dataset: Dataset) -> dict[str, float]:
+def _examples(targets: int, config: ConfigDict, dataset: Dataset) -> dict[str, float]:
     """How many facts or questions each phase trains on when there is no budget."""
     root, edges = math.sqrt(targets), len(dataset.train)
-    # Each of the encoder's steps convolves the whole graph, so a large one gets fewer.
-    affordable = 2e9 / (dataset.num_nodes + edges / 8)
+    # A step that convolves the whole graph costs more on a large one, which so gets fewer.
+    affordable = math.inf if samples_neighbours(config, dataset) else 2e9 / _size(dataset)
     return {
         "pretrain": max(min(40 * edges, 5000 * math.sqrt(edges)), 50_000),
         "embedding": max(min(300 * root, affordable), 8000),

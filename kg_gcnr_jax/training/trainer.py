@@ -83,7 +83,7 @@ def train(
         for sentence in (*dataset.account, hosts.describe()):
             monitor.say(sentence)
         course = Course(clock, monitor, work.checkpoints, run.config.checkpoints.seconds)
-        course.begin(_initial_params(run), work.saved)
+        course.begin(initial_params(run), work.saved)
         if work.saved:
             monitor.say(f"Going on from the checkpoint at step {course.steps}.")
         devices = {"devices": jax.device_count(), "platform": jax.default_backend()}
@@ -139,7 +139,8 @@ def _run_phases(run: Run, course: Course, deadline: float) -> Params:
         return now > gathered_by
 
     if _factorises(run) and "embedding" in shares:
-        factors, params["embedding"] = _best_factors(run, _initial_params(run))
+        start = initial_params(run) if course.steps else params  # A resumed run's have moved on.
+        factors, params["embedding"] = _best_factors(run, start)
     if "pretrain" in shares:
         bare = {name: params["embedding"][name] for name in PRETRAINED}
         run_phase(pretrain_phase(run, params), "embedding", bare)
@@ -150,7 +151,7 @@ def _run_phases(run: Run, course: Course, deadline: float) -> Params:
     return params | {"mix": fit_mix(run, params, time_is_up)}
 
 
-def _initial_params(run: Run) -> Params:
+def initial_params(run: Run) -> Params:
     key = jax.random.key(run.config.seed, impl="unsafe_rbg")  # By far the quickest to compile.
     params = jax.tree.map(np.array, _init(run.scorer, key, example_inputs(run.view.builder)))
     if run.config.embedding.enabled:  # Where a binary loss wants an average candidate's logit.

@@ -25,7 +25,7 @@ def main():
     dataset = kg.read(kg={"head": ends[0], "relation": ["r"] * len(ends[0]), "tail": ends[1]})
     changes = {"devices.split_table": True, "embedding.candidates": 256, "paths.enabled": False}
     run = Run(dataset, resolve(kg.get_config(SMALL, changes), dataset))
-    layout, params = run.layout, trainer._initial_params(run)
+    layout, params = run.layout, trainer.initial_params(run)
     state = updates.first_state(
         embedding_phase.OPTIMISER, True, layout, layout.put(params["embedding"])
     )

@@ -80,7 +80,7 @@ def test_the_embedding_score_learns_alone_with_the_papers_loss_and_pruning():
 def test_eip_pruning_drops_the_least_likely_interactions_and_nothing_else(films):
     run = Run(films.dataset, kg.get_config(films.config, {"embedding.prune_share": 0.1}))
     pruning, edges = Pruning(run), films.dataset.train
-    pruning.judge(films.params)
+    pruning.judge(run.ranker(films.params))
     kept, targets = pruning.kept(0), films.dataset.is_target(edges)
     assert kept[~targets].all() and (~kept).sum() == round(0.1 * targets.sum())
     nodes = np.asarray(run.ranker(films.params).encoded[1])

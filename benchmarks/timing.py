@@ -1,0 +1,68 @@
+"""The clocks that the benchmarks share."""
+
+import dataclasses
+import math
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+import kg_gcnr_jax as kg
+from kg_gcnr_jax.training import trainer
+from kg_gcnr_jax.training.clock import Clock
+from kg_gcnr_jax.training.course import Course
+from kg_gcnr_jax.training.embedding_phase import embedding_phase
+from kg_gcnr_jax.training.loop import fit
+from kg_gcnr_jax.training.monitor import Monitor
+from kg_gcnr_jax.training.path_phase import path_phase
+from kg_gcnr_jax.training.run import Run
+from kg_gcnr_jax.training.schedule import Schedule
+from kg_gcnr_jax.training.settings import resolve
+
+
+def seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    jax.block_until_ready(call())
+    return time.perf_counter() - start
+
+
+def steady_seconds(call: Callable[[], object], calls: int = 5, warm_up: int = 3) -> float:
+    """The median of calls in a row; the first few compile and claim memory."""
+    return statistics.median([seconds(call) for _ in range(warm_up + calls)][warm_up:])
+
+
+def command(*words: object, code: int = 0) -> float:
+    """Runs `kg-gcnr`, and returns its peak memory in GiB."""
+    call = [sys.executable, "-m", "kg_gcnr_jax", *map(str, words)]
+    errors = subprocess.DEVNULL if code else None
+    process = subprocess.Popen(call, stdout=subprocess.DEVNULL, stderr=errors)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != code:
+        raise subprocess.CalledProcessError(process.returncode, call)
+    return usage.ru_maxrss / 2**20
+
+
+def run_of(dataset: kg.Dataset, settings: dict | None = None) -> Run:
+    return Run(dataset, resolve(kg.get_config(settings), dataset))
+
+
+def training_rate(run: Run, name: str, steps: int = 100) -> float:
+    """Questions a second in the second half of a phase, with no validation."""
+    params, stamps = trainer.initial_params(run), []
+    phase = path_phase(run, params) if name == "paths" else embedding_phase(run, params, None)
+
+    def stamp(_: object) -> np.ndarray:
+        stamps.append(time.perf_counter())
+        return np.zeros(0)
+
+    clock = Clock(time.monotonic())
+    course = Course(clock, Monitor({name: 1}, clock, math.inf, lambda _: None, verbose=False))
+    schedule = Schedule(steps, math.inf, share=1, checks=2, patience=3)
+    fit(dataclasses.replace(phase, validate=stamp), params[name], schedule, course)
+    return steps / 2 * run.config[name].batch_size / (stamps[-1] - stamps[-2])
