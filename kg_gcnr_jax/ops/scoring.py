@@ -1,6 +1,7 @@
 """Entity-embedding inner products (EIP, Eq. 8 and 9), and the pieces of a ComplEx score."""
 
 import functools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +11,7 @@ from kg_gcnr_jax.ops._arrays import as_float, as_mask
 
 # The block of scores that `eip_top_k` holds: enough to keep the matmul efficient.
 _QUERY_BLOCK = 256
-_ENTITY_BLOCK = 16_384
+_ENTITY_BLOCK = 2048
 
 
 def access_probability(
@@ -50,32 +51,30 @@ def eip_top_k(
     >>> scores.tolist(), best.tolist()
     ([[3.0, 2.0]], [[1, 2]])
     """
-    search = functools.partial(_search, entities=entities, k=min(k, len(entities)))
-    if len(queries) <= _QUERY_BLOCK:
-        return jax.vmap(search)(queries)
-    return jax.lax.map(search, queries, batch_size=_QUERY_BLOCK)
+    k = min(k, len(entities))
+    # A top-k is slow beside a matmul, so it runs on the maxima of groups, then inside the best.
+    group = max(1, min(math.isqrt(len(entities) // max(k, 1)) // 3, _ENTITY_BLOCK))
+    size = min(_ENTITY_BLOCK // group, -(-len(entities) // group)) * group
+    padding = ((0, -len(entities) % max(size, 1)), (0, 0))
+    groups = jnp.pad(as_float(entities), padding, constant_values=jnp.nan)
+    groups = groups.reshape(-1, size // group, group, entities.shape[1])
+    return jax.lax.map(lambda one: _search(one, groups, k), queries, batch_size=_QUERY_BLOCK)
 
 
-def _search(query: Array, entities: Array, k: int) -> tuple[Array, Array]:
-    """One query's best entities, merged block by block."""
-    size = max(_ENTITY_BLOCK, k)
-    later_blocks = max(len(entities) // size - 1, 0)
-    # The first block takes the remainder, so that none needs padding.
-    first = len(entities) - later_blocks * size
+def _search(
+    query: Array, groups: Float[Array, "block group member dim"], k: int
+) -> tuple[Array, Array]:
+    """One query's best entities. The k best lie in the k groups with the best maxima."""
+    _, _, size, width = groups.shape
 
-    def best_of(block: Array) -> tuple[Array, Array]:
-        scores = as_float(eip_scores(query, block))
-        scores, ids = jax.lax.top_k(jnp.where(jnp.isnan(scores), -jnp.inf, scores), k)
-        return scores, ids
+    def scores(members: Array) -> Array:
+        found = as_float(eip_scores(query, members.reshape(-1, width)))
+        return jnp.where(jnp.isnan(found), -jnp.inf, found)
 
-    def merge(best: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
-        scores, ids = best_of(jax.lax.dynamic_slice_in_dim(entities, start, size))
-        scores, places = jax.lax.top_k(jnp.concatenate([best[0], scores]), k)
-        return (scores, jnp.concatenate([best[1], ids + start])[places]), None
-
-    best = best_of(entities[:first])
-    starts = jnp.arange(first, len(entities), size, dtype=jnp.int32)
-    return jax.lax.scan(merge, best, starts)[0] if later_blocks else best
+    maxima = jax.lax.map(lambda block: scores(block).reshape(-1, size).max(1), groups).ravel()
+    chosen = jnp.sort(jax.lax.top_k(maxima, min(k, len(maxima)))[1])
+    best, places = jax.lax.top_k(scores(groups.reshape(-1, size, width)[chosen]), k)
+    return best, chosen[places // size] * size + places % size
 
 
 def eip_prune(

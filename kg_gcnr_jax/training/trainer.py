@@ -22,6 +22,7 @@ from kg_gcnr_jax.training.course import Course
 from kg_gcnr_jax.training.embedding_phase import embedding_phase
 from kg_gcnr_jax.training.factors import LINK, SHARPNESS, Factors, candidate_factors
 from kg_gcnr_jax.training.loop import Phase, fit
+from kg_gcnr_jax.training.memory import require_room
 from kg_gcnr_jax.training.mixing import fit_mix
 from kg_gcnr_jax.training.monitor import Monitor
 from kg_gcnr_jax.training.path_phase import path_phase
@@ -71,6 +72,7 @@ def train(
     overrides = {key: value for key, value in given.items() if value is not None}
     run = Run(dataset, resolve(get_config(config, overrides), dataset), modules or Modules())
     hosts.join(run.config.devices)
+    require_room(run.config, dataset, on_cpu=jax.default_backend() == "cpu")
     use_compile_cache()
     clock, deadline = Clock(started), 60 * run.config.minutes or math.inf
     with workdirs.opened(workdir, run) as work, contextlib.ExitStack() as stack:

@@ -1,0 +1,71 @@
+"""The time that a whole, cold `train` command takes to reach a peer's best validation figure."""
+
+import dataclasses
+import functools
+import os
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from peers.environments import HOME
+from timing import command, seconds
+
+import kg_gcnr_jax as kg
+from kg_gcnr_jax.data.dataset import Edges
+from kg_gcnr_jax.data.split_files import write_split
+from kg_gcnr_jax.inference import methods
+from kg_gcnr_jax.inference.evaluation import measure
+from kg_gcnr_jax.inference.held_out import HeldOut
+
+# Tried in turn, until one is accurate enough.
+LADDER = (("--config", "quick"), *(("--minutes", minutes) for minutes in (0.5, 1, 2, 4)))
+
+
+def handed_over(data: Path) -> Path:
+    """A folder with train and valid as both peers read them; for RecBole, with the items' facts."""
+    dataset, folder = dataclasses.replace(kg.read(data), test=Edges.of()), HOME / "data" / data.name
+    if folder.exists():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    write_split(dataset, folder)
+    if not dataset.recommends:
+        return folder
+    train = dataset.train
+    likes, facts = train[dataset.is_target(train)], train[train.heads < dataset.entities.stop]
+    items = np.union1d(likes.tails, dataset.valid.tails)
+    files = {
+        "train.inter": {"user_id": likes.heads, "item_id": likes.tails},
+        "valid.inter": {"user_id": dataset.valid.heads, "item_id": dataset.valid.tails},
+        "kg": {"head_id": facts.heads, "relation_id": facts.relations, "tail_id": facts.tails},
+        "link": {"item_id": items, "entity_id": items},
+    }
+    for suffix, columns in files.items():
+        header, rows = (
+            "\t".join(f"{name}:token" for name in columns),
+            np.stack([*columns.values()], 1),
+        )
+        np.savetxt(folder / f"{data.name}.{suffix}", rows, "%d", "\t", header=header, comments="")
+    return folder
+
+
+def validation_figure(model: kg.Model) -> float:
+    """NDCG@10 or MRR. As for the peers, the test part is not even a filter."""
+    model = dataclasses.replace(model, dataset=dataclasses.replace(model.dataset, test=Edges.of()))
+    held = HeldOut("valid", model.ranker("valid"), model.dataset.valid, Edges.of())
+    metrics = measure(held, 10, {methods.MODEL: methods.model}).judged.metrics(10)
+    return metrics["ndcg@10" if model.dataset.recommends else "mrr"]
+
+
+def time_to(target: float, data: Path) -> tuple[float, str]:
+    """The seconds of the first rung that reaches `target`, and its flags and figure."""
+    for flags in LADDER:
+        with tempfile.TemporaryDirectory() as scratch:
+            run, caches = Path(scratch, "run"), ("JAX_COMPILATION_CACHE_DIR", "NUMBA_CACHE_DIR")
+            with mock.patch.dict(os.environ, {name: f"{scratch}/{name}" for name in caches}):
+                words = ("train", "--data", data, "--workdir", run, *flags)
+                spent = seconds(functools.partial(command, *words))
+            figure = validation_figure(kg.load(run))
+        if figure >= target:
+            return spent, f"{figure:.4f} with {flags[0]} {flags[1]}"
+    return np.inf, f"only {figure:.4f}"

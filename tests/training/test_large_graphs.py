@@ -1,0 +1,83 @@
+import jax
+import numpy as np
+import pytest
+from planted import SMALL, film_tables
+
+import kg_gcnr_jax as kg
+from kg_gcnr_jax.data import neighbourhoods
+from kg_gcnr_jax.training import embedding_phase, memory
+from kg_gcnr_jax.training.run import Run
+
+SAMPLED = {"embedding.sample_above": 0, "paths.enabled": False}
+
+
+def test_sampled_neighbours_average_to_the_whole_convolution(films, monkeypatch):
+    monkeypatch.setattr(neighbourhoods, "HISTORY", 4)  # Too few for any user's edges.
+    run, rng = Run(films.dataset, films.config), np.random.default_rng(0)
+    params = jax.tree.map(np.copy, films.params["embedding"])
+    table = params["table"] = 0.01 * (rng.normal(size=params["table"].shape) + 1).astype("f4")
+    params["convolutions_0"]["others"] = np.eye(table.shape[1], dtype="f4")
+    exact = np.asarray(run.ranker({"embedding": params}).encoded[0])
+    heads = films.dataset.users.start + np.arange(5)
+    queries, items = run.view.builder.queries(heads, np.zeros(5, int)), np.arange(0, 120, 3)
+
+    @jax.jit
+    def convolve(around, table):
+        arguments = (around, table[around.rows], table.__getitem__)
+        return run.scorer.embed(params, "convolve_sample", *arguments)
+
+    def estimate():
+        given = (run.view.builder.graph, run.learned, queries, items, rng)
+        around, asked, candidates = neighbourhoods.sample_neighbourhood(*given)
+        assert len(np.unique(around.rows)) == len(around.rows)
+        return np.asarray(convolve(around, table))[:, np.r_[asked.heads, candidates]]
+
+    errors = np.stack([estimate() for _ in range(300)]) - exact[None, :, np.r_[heads, items]]
+    assert np.abs(errors.mean(0)).max() < 0.1 * np.abs(errors).max() < 0.003
+
+
+def test_sampled_steps_learn_the_planted_genres_from_a_random_table():
+    changes = {"pretrain.enabled": False, "embedding.steps": 60, "embedding.learning_rate": 0.02}
+    config = kg.get_config(SMALL, SAMPLED | changes)
+    model = kg.train(kg.read(**film_tables()), config, verbose=False)
+    assert np.mean([int(item[1:]) % 4 == 1 for item in model.recommend("u1")["item"]]) >= 0.8
+
+
+def test_a_sampled_step_is_no_larger_on_a_larger_graph():
+    def sizes(users):
+        pairs = np.random.default_rng(0).integers(users, size=(2, 5 * users))
+        dataset = kg.read(interactions={"user": pairs[0], "item": pairs[1]})
+        config = kg.get_config(SMALL, SAMPLED | {"embedding.candidates": 128})
+        steps = embedding_phase.embedding_phase(Run(dataset, config), {}, None).steps((0, 0))
+        step = next(steps)
+        steps.close()
+        return jax.tree.map(np.shape, (step.parts, step.rows))
+
+    assert sizes(500) == sizes(5000)
+
+
+def test_working_memory_carries_nothing_from_one_relation_to_the_next(facts):
+    used, heads = Run(facts.dataset, facts.config).view.builder, np.arange(4)
+    used.subgraphs(heads, np.array([0, 0, 3, 2]))
+    fresh = Run(facts.dataset, facts.config).view.builder
+    both = (builder.subgraphs(heads, np.ones(4, int)) for builder in (used, fresh))
+    jax.tree.map(np.testing.assert_array_equal, *both)
+    assert len(used.memory.marks) == 1
+
+
+@pytest.mark.parametrize(
+    "key", ["embedding.width", "embedding.batch_size", "paths.edges", "paths.width"]
+)
+def test_a_run_too_large_for_the_machine_is_refused_with_the_setting(films, key, tmp_path):
+    with pytest.raises(kg.InputError, match=rf"GiB.*\nLower --config.{key.replace('.', '.*')}"):
+        kg.train(films.dataset, {key: 2 * 10**9}, workdir=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_containers_memory_limit_counts(films, tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "CONTAINER_LIMIT", tmp_path / "memory.max")
+    memory.CONTAINER_LIMIT.write_text("max\n")
+    assert memory.machine_bytes() > 2**28
+    memory.CONTAINER_LIMIT.write_text("100000\n")
+    with pytest.raises(kg.InputError, match="this machine has"):
+        kg.train(films.dataset)
