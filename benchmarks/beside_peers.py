@@ -19,7 +19,6 @@ from peers.environments import ask
 from timing import seconds, steady_seconds
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.cli import process
 from kg_gcnr_jax.inference import baselines
 
 _DATA = flags.DEFINE_string("data", None, "The folder of the data folders.", required=True)
@@ -77,7 +76,10 @@ def top_k() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     given = [jax.device_put(rng.standard_normal((n, 100), np.float32)) for n in (1024, 100_000)]
     ours = steady_seconds(lambda: kg.ops.eip_top_k(*given, 10))
-    theirs = steady_seconds(lambda: kg.ops.eip_scores(*given))
+    # It writes over its last result, so that it pays for no fresh memory.
+    matmul = jax.jit(lambda _, *pair: kg.ops.eip_scores(*pair), donate_argnums=0, keep_unused=True)
+    scores = [kg.ops.eip_scores(*given)]
+    theirs = steady_seconds(lambda: scores.append(matmul(scores.pop(), *given)) or scores)
     yield Row("top 10 of 100,000 for 1,024 queries", ours, "the bare matmul", theirs)
 
 
@@ -111,7 +113,6 @@ ROWS = {
 
 
 def main(_: list[str]) -> None:
-    process.prepare()
     for name in _ROWS.value or ROWS:
         for work, ours, peer, theirs in ROWS[name]():
             print(f"{work}: {ours:.3g} s; {peer} {theirs:.3g} s; {theirs / ours:.2f}x", flush=True)

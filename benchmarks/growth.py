@@ -16,7 +16,6 @@ from absl import app, flags
 from timing import command, run_of, steady_seconds, training_rate
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.cli import process
 from kg_gcnr_jax.compiling import jit_on_one_core
 from kg_gcnr_jax.data.questions import Questions
 from kg_gcnr_jax.inference.ranking import Scored, best
@@ -144,7 +143,6 @@ def cornered(work: Path) -> dict[str, float]:
 
 
 def main(_: list[str]) -> None:
-    process.prepare()
     small, large = _MINUTES.value
     cases = {
         "small": lambda work: grown(10**6, small, work),

@@ -20,7 +20,10 @@ def skewed_graph(power: float) -> jraph.GraphsTuple:
     """Degrees fall with this power of their rank."""
     popularity = np.arange(1, NODES + 1) ** -power
     rng = np.random.default_rng(0)
-    pairs = rng.permutation(NODES)[rng.choice(NODES, (2, PAIRS), p=popularity / popularity.sum())]
+    drawn = rng.choice(NODES, (8 * PAIRS, 2), p=popularity / popularity.sum())
+    keys = np.sort(drawn) @ [NODES, 1]
+    firsts = np.sort(np.unique(keys, return_index=True)[1])  # A sparse matrix merges repeats.
+    pairs = rng.permutation(NODES)[drawn[firsts[:PAIRS]].T]
     senders, receivers = (jnp.asarray(ends.ravel(), jnp.int32) for ends in (pairs, pairs[::-1]))
     sizes = {"n_node": jnp.array([NODES]), "n_edge": jnp.array([2 * PAIRS])}
     return jraph.GraphsTuple(None, None, receivers, senders, None, **sizes)

@@ -7,6 +7,7 @@ import json
 import statistics
 import sys
 import time
+import warnings
 
 import numpy as np
 import torch
@@ -47,4 +48,5 @@ def main(path: str) -> dict:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     print(json.dumps(main(sys.argv[1])))

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +13,7 @@ from kg_gcnr_jax.ops._arrays import as_float, as_mask
 # The block of scores that `eip_top_k` holds: enough to keep the matmul efficient.
 _QUERY_BLOCK = 256
 _ENTITY_BLOCK = 2048
+_MOST_MEMBERS, _MOST_GATHERED = 32, 2**23
 
 
 def access_probability(
@@ -51,30 +53,35 @@ def eip_top_k(
     >>> scores.tolist(), best.tolist()
     ([[3.0, 2.0]], [[1, 2]])
     """
-    k = min(k, len(entities))
+    (count, width), k = entities.shape, min(k, len(entities))
     # A top-k is slow beside a matmul, so it runs on the maxima of groups, then inside the best.
-    group = max(1, min(math.isqrt(len(entities) // max(k, 1)) // 3, _ENTITY_BLOCK))
-    size = min(_ENTITY_BLOCK // group, -(-len(entities) // group)) * group
-    padding = ((0, -len(entities) % max(size, 1)), (0, 0))
-    groups = jnp.pad(as_float(entities), padding, constant_values=jnp.nan)
-    groups = groups.reshape(-1, size // group, group, entities.shape[1])
-    return jax.lax.map(lambda one: _search(one, groups, k), queries, batch_size=_QUERY_BLOCK)
+    members = max(1, min(math.isqrt(count // max(k, 1)) // 2, _MOST_MEMBERS))
+    groups = max(1, min(_ENTITY_BLOCK // members, -(-count // members)))
+    padding = ((0, -count % (groups * members)), (0, 0))
+    padded = jnp.pad(as_float(entities), padding, constant_values=jnp.nan)
+    blocks = padded.reshape(-1, groups, members, width).swapaxes(1, 2)
+
+    def search(query: Array) -> tuple[Array, Array]:
+        def scores(vectors: Array) -> Array:
+            return as_float(eip_scores(query, vectors.reshape(-1, width)))
+
+        def maxima(block: Array) -> Array:
+            rows = scores(block).reshape(members, groups)  # Unrolled, these fuse into one pass.
+            return functools.reduce(_larger, rows, jnp.full(groups, -jnp.inf, rows.dtype))
+
+        peaks = jax.lax.map(maxima, blocks).ravel()
+        chosen = jnp.sort(jax.lax.top_k(peaks, min(k, len(peaks)))[1])
+        inside = scores(padded.reshape(-1, members, width)[chosen])
+        best, places = jax.lax.top_k(_larger(-jnp.inf, inside), k)
+        return best, chosen[places // members] * members + places % members
+
+    at_once = min(_QUERY_BLOCK, _MOST_GATHERED // (k * members * width + 1) + 1)
+    return jax.lax.map(search, queries, batch_size=at_once)
 
 
-def _search(
-    query: Array, groups: Float[Array, "block group member dim"], k: int
-) -> tuple[Array, Array]:
-    """One query's best entities. The k best lie in the k groups with the best maxima."""
-    _, _, size, width = groups.shape
-
-    def scores(members: Array) -> Array:
-        found = as_float(eip_scores(query, members.reshape(-1, width)))
-        return jnp.where(jnp.isnan(found), -jnp.inf, found)
-
-    maxima = jax.lax.map(lambda block: scores(block).reshape(-1, size).max(1), groups).ravel()
-    chosen = jnp.sort(jax.lax.top_k(maxima, min(k, len(maxima)))[1])
-    best, places = jax.lax.top_k(scores(groups.reshape(-1, size, width)[chosen]), k)
-    return best, chosen[places // size] * size + places % size
+def _larger(best: Any, scores: Array) -> Array:
+    """A NaN score is never the larger."""
+    return jnp.where(scores > best, scores, best)
 
 
 def eip_prune(
