@@ -24,7 +24,10 @@ def python_of(peer: str) -> Path:
     if not installed.exists():
         uv = (sys.executable, "-m", "uv", "--quiet")
         subprocess.run([*uv, "venv", "--clear", "--python", "3.11", folder], check=True)
-        subprocess.run([*uv, "pip", "install", "--python", python, *PACKAGES[peer]], check=True)
+        subprocess.run(
+            [*uv, "pip", "install", "--compile-bytecode", "--python", python, *PACKAGES[peer]],
+            check=True,
+        )
         installed.touch()
     return python
 

@@ -1,6 +1,5 @@
 """Finds paths from a head to an answer: in its subgraph, or failing that, in the whole graph."""
 
-import collections
 from collections.abc import Iterator
 from typing import Any
 
@@ -36,17 +35,22 @@ class PathFinder:
     def paths_to(self, answer: int) -> list[Path]:
         """One path for each first step and run of relations.
 
-        Each is the likeliest of its kind, and the kinds that a walk takes most often come first.
+        A path counts for all the walks to the answer that share its edges, since those go with it.
+        Each is the weightiest of its kind, and the weightiest come first.
         """
-        flows: dict[Any, float] = collections.defaultdict(float)
-        examples: dict[Any, np.ndarray] = {}
-        for edges, chances in self._walks_to(answer):
-            kinds = np.hstack([edges[:, :1], self._steps[edges, 1]]).tolist()
-            for kind, walk, chance in zip(map(tuple, kinds), edges, chances.tolist(), strict=True):
-                flows[kind] += chance
-                examples.setdefault(kind, walk)
-        kinds = sorted(flows, key=lambda kind: -flows[kind])[:KINDS]
-        return [tuple(map(tuple, self._steps[examples[kind]].tolist())) for kind in kinds]
+        walks, examples = list(self._walks_to(answer)), dict[Any, tuple[float, np.ndarray]]()
+        flows = np.zeros(len(self._steps))
+        for edges, chances in walks:
+            np.add.at(flows, edges, chances[:, None])
+        for edges, _ in walks:
+            weights = flows[edges].mean(1)
+            order = np.argsort(weights, kind="stable")
+            kinds = map(tuple, np.hstack([edges[:, :1], self._steps[edges, 1]])[order].tolist())
+            examples |= zip(
+                kinds, zip(weights[order].tolist(), edges[order], strict=True), strict=True
+            )
+        best = sorted(examples.values(), key=lambda example: -example[0])[:KINDS]
+        return [tuple(map(tuple, self._steps[walk].tolist())) for _, walk in best]
 
     def _walks_to(self, answer: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """By length, the edges and chances of simple paths: a beam search back from the answer."""
