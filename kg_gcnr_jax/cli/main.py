@@ -1,5 +1,6 @@
 """Picks the command, runs it, and turns how it ended into an exit code."""
 
+import gc
 import signal
 import sys
 import time
@@ -27,6 +28,7 @@ def run() -> NoReturn:
     except BrokenPipeError:
         code = PIPE_CLOSED
     process.drop_unwritable_output()
+    gc.freeze()  # Spares the exit a search of all that was imported.
     sys.exit(code)
 
 

@@ -1,6 +1,7 @@
 """Settings of the whole process, which a command may change and a library may not."""
 
 import ctypes
+import gc
 import io
 import logging
 import os
@@ -16,6 +17,7 @@ def prepare() -> None:
     """Call before JAX is imported."""
     _silence_libraries()
     _keep_freed_memory()
+    gc.set_threshold(100_000)  # Importing and tracing make many objects, and little garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):  # A title need not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
 

@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
-import scipy.sparse.linalg
 
 from kg_gcnr_jax.data.dataset import Dataset
-from kg_gcnr_jax.data.events import return_gaps
 from kg_gcnr_jax.data.graph import both_ways, relation_counts
 from kg_gcnr_jax.data.newcomers import fit_clues
 from kg_gcnr_jax.data.questions import Questions
@@ -42,6 +40,8 @@ def measure(dataset: Dataset) -> Statistics:
 def _period(dataset: Dataset) -> float:
     if not dataset.repeats:
         return 0.0
+    from kg_gcnr_jax.data.events import return_gaps  # Loading a model needs no table reader.
+
     likes = dataset.train[dataset.is_target(dataset.train)]
     gaps, times = return_gaps(likes), likes.times[np.isfinite(likes.times)]
     return float(np.median(gaps)) if len(gaps) else max(float(np.ptp(times)) / 10, 1.0)
@@ -51,8 +51,10 @@ def _basis(profiles: scipy.sparse.csr_array) -> np.ndarray:
     width = profiles.shape[1]
     if width <= PROFILE_WIDTH:
         return np.eye(width, dtype=np.float32) / 2
+    from scipy.sparse.linalg import eigsh
+
     moments = (profiles.T @ profiles).astype(np.float64) / profiles.shape[0]
-    values, vectors = scipy.sparse.linalg.eigsh(moments, PROFILE_WIDTH, v0=np.ones(width))
+    values, vectors = eigsh(moments, PROFILE_WIDTH, v0=np.ones(width))
     return (vectors / (2 * np.sqrt(np.maximum(values, 1e-3)))).astype(np.float32)
 
 
