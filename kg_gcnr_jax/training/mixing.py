@@ -34,6 +34,8 @@ class Shortlists(NamedTuple):
 
 def fit_mix(run: Run, params: Params, time_is_up: Callable[[], bool]) -> Params:
     """The parameters of the mix, from as many questions as there is time for."""
+    if not run.config.mix.enabled and "embedding" in params:
+        params = params | {"mix": _as_trained(params)}
     questions = run.valid_sample(run.config.mix.questions)
     if not len(questions):
         return params["mix"]
@@ -49,6 +51,13 @@ def fit_mix(run: Run, params: Params, time_is_up: Callable[[], bool]) -> Params:
     for loss in (_ranking_losses, _pair_losses)[0 if run.config.mix.enabled else 1 :]:
         fitted = _minimise(loss, mix, fitted, lists, weights)
     return fitted
+
+
+def _as_trained(params: Params) -> Params:
+    """A mix that bends the embedding score as its loss did. Raw, it compares ill across heads."""
+    weights = np.array(params["mix"]["weights"])
+    weights[:2] = params["embedding"]["link"][:2] / (2 if "paths" in params else 1)
+    return params["mix"] | {"weights": weights}
 
 
 def _shortlist(run: Run, questions: Questions, scored: Scored) -> Shortlists:

@@ -33,3 +33,11 @@ def test_evidence_that_counts_only_for_pruned_nodes_leaves_the_kept_ones_alone()
     start = mix.init(jax.random.key(0), evidence, *asked)["params"]
     fitted = mixing._minimise(mixing._ranking_losses, mix, start, lists, zeros[:, 0] + 1)
     assert np.std(np.asarray(mixing._logits(mix, fitted, lists)) - truth) < 0.2
+
+
+def test_without_a_mix_the_embedding_score_is_bent_as_it_was_trained(films):
+    run = Run(films.dataset, kg.get_config(films.config, {"mix.enabled": False}))
+    start = jax.tree.map(np.zeros_like, films.params["mix"])
+    fitted = mixing.fit_mix(run, {"embedding": films.params["embedding"], "mix": start}, bool)
+    np.testing.assert_array_equal(fitted["weights"][:2], films.params["embedding"]["link"][:2])
+    assert not fitted["weights"][2:].any() and fitted["calibration"][0] > 0
