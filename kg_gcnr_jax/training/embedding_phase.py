@@ -27,7 +27,7 @@ from kg_gcnr_jax.training.loop import Phase, Place, Step, placed
 from kg_gcnr_jax.training.pruning import Pruning
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.sampling import sample_nodes, shares_of
-from kg_gcnr_jax.training.settings import samples_neighbours
+from kg_gcnr_jax.training.settings import has_many_interactions, samples_neighbours
 from kg_gcnr_jax.training.updates import adam, take_rows
 
 # The learning rate's factor, by parameter. A few scalars start far from their best, and a step
@@ -36,9 +36,10 @@ SPEEDS = dict.fromkeys(("sharpness", "hop_gates", "log_epsilon", "layer_weights"
 SPEEDS |= dict.fromkeys(("own", "others"), 0.2)
 OPTIMISER = adam(SPEEDS)
 # Factors of a few interactions know them by heart, and are near the best that a table can be.
-# Those of many are a rough start.
-FACTOR_OPTIMISERS = {"few": adam(SPEEDS | {"table": 0.2}), "many": adam(SPEEDS | {"table": 5.0})}
-MANY_INTERACTIONS = 250_000
+# Those of many are a rough start: the table moves far, and is held back by a stronger penalty.
+N3_FROM_MANY = 15
+FROM_FEW = adam(SPEEDS | {"table": 0.2})
+FROM_MANY = adam(SPEEDS | {"table": 2.5, "own": 1.0, "others": 1.0, "layer_weights": 0.0})
 
 
 class Examples(NamedTuple):
@@ -56,11 +57,13 @@ Job = Callable[[], Examples]
 
 
 def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
-    config, pruning, dataset = run.config.embedding, Pruning(run), run.dataset
-    many = dataset.is_target(dataset.train).sum() >= MANY_INTERACTIONS
+    config, pruning = run.config.embedding, Pruning(run)
+    optimiser, n3 = FROM_FEW if factors else OPTIMISER, config.n3
+    if factors and has_many_interactions(run.dataset):
+        optimiser, n3, factors = FROM_MANY, N3_FROM_MANY * n3, None
 
     def gradient(embedding: Params, batch: Examples) -> Any:
-        return _gradient(run.scorer, run.layout, config.loss, embedding, batch, config.n3)
+        return _gradient(run.scorer, run.layout, config.loss, embedding, batch, n3)
 
     def validate(embedding: Params) -> np.ndarray:
         ranker = run.ranker({"embedding": embedding, "mix": params["mix"]})
@@ -70,9 +73,9 @@ def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
 
     return Phase(
         "embedding",
-        FACTOR_OPTIMISERS["many" if many else "few"] if factors else OPTIMISER,
+        optimiser,
         config.learning_rate,
-        functools.partial(_steps, run, pruning, None if many else factors),
+        functools.partial(_steps, run, pruning, factors),
         gradient,
         validate,
         averaged=not _samples(run),  # The mean of a row that few steps touch would lag behind.

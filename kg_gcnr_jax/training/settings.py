@@ -11,6 +11,8 @@ from kg_gcnr_jax.data.options import ReadOptions
 from kg_gcnr_jax.data.rounds import background_asked
 from kg_gcnr_jax.errors import InputError
 
+MANY_INTERACTIONS = 250_000
+
 
 def resolve(config: ConfigDict, dataset: Dataset) -> ConfigDict:
     """A copy with every "from the data" filled in. Under a budget, steps stay open."""
@@ -20,7 +22,8 @@ def resolve(config: ConfigDict, dataset: Dataset) -> ConfigDict:
     # Where factors are the start, the encoder has far more left to learn than after ComplEx.
     # Where items repeat, most answers are in the history, which the path score reads.
     from_factors = dataset.recommends and not dataset.repeats
-    _fill(config.embedding, {"time_share": 0.35 if from_factors else 0.07})
+    share = 0.15 if has_many_interactions(dataset) else 0.35  # With many, the paths gain more.
+    _fill(config.embedding, {"time_share": share if from_factors else 0.07})
     # Late in a long run, the gain between two checks is too small for a few questions to show.
     _fill(config.checks, {"questions": int(np.clip(200 * config.minutes, 1024, 8192))})
     if not config.minutes:
@@ -28,6 +31,10 @@ def resolve(config: ConfigDict, dataset: Dataset) -> ConfigDict:
         for name, examples in _examples(targets, config, dataset).items():
             _fill(config[name], {"steps": math.ceil(examples / config[name].batch_size)})
     return config
+
+
+def has_many_interactions(dataset: Dataset) -> bool:
+    return dataset.recommends and dataset.is_target(dataset.train).sum() >= MANY_INTERACTIONS
 
 
 def samples_neighbours(config: ConfigDict, dataset: Dataset) -> bool:
@@ -65,13 +72,16 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
     nodes = paths.nodes or min(most_nodes, 16 * math.ceil((dataset.num_nodes + 1) / 16))
     edges = paths.edges or nodes * (4 if degree < 8 else 8)
     mostly_background = dataset.is_target(dataset.train).mean() < 0.5
+    hidden_share = 0.1 if mostly_background else 0.05
+    if dataset.recommends:  # Hiding less keeps a round's graph truer, but gives fewer questions.
+        hidden_share = 0.08 if has_many_interactions(dataset) and not dataset.timed else 0.15
     return {
         "layers": layers,
         "nodes": nodes,
         "edges": edges,
         "walk_steps": 3 if layers <= 4 else layers,
         "walk_edges": 8 * edges if layers <= 4 else 2 * edges,
-        "hidden_share": 0.15 if dataset.recommends else 0.1 if mostly_background else 0.05,
+        "hidden_share": hidden_share,
     }
 
 

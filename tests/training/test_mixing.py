@@ -4,8 +4,10 @@ import jax
 import numpy as np
 import pytest
 
+import kg_gcnr_jax as kg
 from kg_gcnr_jax.networks.mix import Evidence, Mix
 from kg_gcnr_jax.training import mixing
+from kg_gcnr_jax.training.run import Run
 
 
 def test_the_bands_estimate_a_skewed_sum_closely():
