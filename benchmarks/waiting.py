@@ -1,6 +1,6 @@
 """Times what a user waits for, through the command line and through Python.
 
-python benchmarks/waiting.py RUN [RUN ...] [--slow]
+python benchmarks/waiting.py RUN [RUN ...] [--slow] [--users N]
 
 Each RUN is a finished run's work directory. The compile cache is warm.
 """
@@ -18,7 +18,8 @@ from timing import command, run_of, seconds, steady_seconds, training_rate
 import kg_gcnr_jax as kg
 
 _SLOW = flags.DEFINE_bool("slow", False, "Also time export and report, which evaluate the model.")
-PAIRS, MANY = 1000, 3200
+_USERS = flags.DEFINE_integer("users", None, "How many to list for at once; by default, all.")
+PAIRS = 1000
 PATHS = {"paths.width": 16, "paths.layers": 4, "paths.nodes": 768, "paths.edges": 8192}
 
 Timings = Iterator[tuple[str, str]]
@@ -46,7 +47,7 @@ def recommending(run: str, model: kg.Model, scratch: Path) -> Timings:
     pairs = {"user": users, "item": items}
     yield f"score, {PAIRS:,} pairs", of_call(lambda: model.score(pairs), 1)
     yield f"update, {PAIRS:,} rows", of_call(lambda: model.update(interactions=pairs), 1)
-    asked = dataset.users.ids if _SLOW.value else dataset.users.ids[:MANY]
+    asked = dataset.users.ids[: _USERS.value]
     kg.Answers({"user": asked}).write(scratch / "users.tsv")
     words = ("recommend", run, "--queries", scratch / "users.tsv", "--output", scratch / "all.tsv")
     yield (
