@@ -60,11 +60,11 @@ class Explainer:
         """For each answer, the paths whose removal lowers its score, the largest fall first."""
         trials = _trials([self._finder.paths_to(answer) for answer in answers])
         removals = [(), *(sum(trial.values(), ()) for trial in trials)]
-        whole, *without = map_ahead(lambda steps: self.scores_without(steps)[answers], removals)
+        whole, *without = map_ahead(self.scores_without, removals)
         falls: list[dict[Path, float]] = [{} for _ in answers]
         for trial, scores in zip(trials, without, strict=True):
             for place, path in trial.items():
-                if (fall := whole[place] - scores[place]) > least_fall:
+                if (fall := whole[answers[place]] - scores[answers[place]]) > least_fall:
                     falls[place][path] = -fall
         return [sorted(found, key=found.__getitem__)[:SHOWN] for found in falls]
 

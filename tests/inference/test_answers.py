@@ -6,6 +6,8 @@ import pytest
 from planted import GENRES, JOBS, fact_tables, film_tables
 
 import kg_gcnr_jax as kg
+from kg_gcnr_jax.inference.explaining import Explainer
+from kg_gcnr_jax.inference.ranking import Edit
 from kg_gcnr_jax.inference.serving import ask_as_guest
 from kg_gcnr_jax.inference.wording import NO_PATH
 
@@ -157,3 +159,16 @@ def test_the_pure_scorer_has_finite_gradients(facts):
     gradients = jax.jit(jax.grad(lambda params: facts.scorer(params, inputs)[0, 0]))(facts.params)
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradients))
     assert np.abs(gradients["embedding"]["table"]).sum() > 0
+
+
+def test_a_list_is_explained_in_few_scorings_and_each_top_path_matters_alone(films, monkeypatch):
+    ranker, (head,) = films.ranker("answers"), films.dataset.users.rows(["u1"])
+    explainer = Explainer(ranker, Edit(ranker.view.builder.graph, head), 0, None)
+    answers = films.dataset.items.rows(films.recommend("u1")["item"])
+    removals, score = [], Explainer.scores_without
+    monkeypatch.setattr(Explainer, "scores_without", lambda *a: removals.append(a) or score(*a))
+    found = explainer.strongest_paths(answers)
+    assert len(removals) <= 1 + len(answers) + 5
+    whole = score(explainer, ())
+    falls = [whole[a] - score(explainer, p[0])[a] for a, p in zip(answers, found, strict=True) if p]
+    assert len(falls) >= 8 and min(falls) > 0
