@@ -1,5 +1,6 @@
 """Samples each query's interest sets (Eq. 3), hop by hop."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ def sample_queries(
     ages = np.zeros((len(heads), triples), np.float32)
     degrees = graph.offsets[heads + 1] - graph.offsets[heads]
     if len(graph.neighbours):
-        draws = rng.random(shape) if rng else np.random.default_rng(0).random((1, *shape[1:]))
+        draws = rng.random(shape) if rng else _fixed_draws(shape[1:])
         edges, mask = _first_hop(graph, heads, degrees, draws[:, 0])
         ages = graph.ages[edges] * mask
         for hop in range(hops):
@@ -51,6 +52,11 @@ def sample_queries(
     sets = (part[:, :hops] for part in (set_relations, set_tails, set_mask))
     columns = (heads.astype(np.int32), relations.astype(np.int32), degrees.astype(np.float32))
     return Queries(*columns, *sets, ages)  # type: ignore[call-arg]
+
+
+@functools.cache
+def _fixed_draws(shape: tuple[int, int]) -> np.ndarray:
+    return np.random.default_rng(0).random((1, *shape))
 
 
 def _first_hop(

@@ -71,9 +71,8 @@ class Explainer:
     def scores_without(self, path: Path) -> np.ndarray:
         """Log probabilities among the same rivals, which a removed like does not join."""
         graph, head, _ = self.edit
-        edit = self.edit._replace(
-            graph=without_steps(graph, head, np.array(path, int).reshape(-1, 3))
-        )
+        steps = np.array([*dict.fromkeys(path)], int).reshape(-1, 3)
+        edit = self.edit._replace(graph=without_steps(graph, head, steps))
         (scores,) = self.ranker.map(lambda one: one.scores[0], *self._question, self._rivals, edit)
         rivals = scores[~self._known]
         peak = rivals.max(initial=-1e30)

@@ -15,7 +15,7 @@ from kg_gcnr_jax.data.batches import Batch, BatchBuilder
 from kg_gcnr_jax.data.dataset import Edges
 from kg_gcnr_jax.data.graph import Graph, graphs_tuple
 from kg_gcnr_jax.data.questions import Questions
-from kg_gcnr_jax.inference.layout import Layout, to_host
+from kg_gcnr_jax.inference.layout import Layout, is_table, to_host
 from kg_gcnr_jax.inference.view import View
 from kg_gcnr_jax.networks.embedding import resized
 from kg_gcnr_jax.networks.mix import Evidence
@@ -93,6 +93,13 @@ class Ranker:
     def _nodes_on(self) -> Callable[[Any], Array]:
         return functools.cache(functools.partial(jax.device_put, self.encoded[1]))
 
+    @functools.cached_property
+    def _placed(self) -> Params:
+        """Copied to the device once rather than at each call. Scoring never reads the table."""
+        return jax.tree.map_with_path(
+            lambda path, leaf: leaf if is_table(path[1:]) else jax.device_put(leaf), self.params
+        )
+
     def map(
         self,
         function: Callable[[Scored], Result],
@@ -122,7 +129,8 @@ class Ranker:
 
     def _warm(self) -> None:
         """Builds what the threads share before they race to."""
-        _ = self.view.builder, self.view.closed, "embedding" in self.params and self._nodes_on
+        _ = self.view.builder, self.view.closed, self._placed
+        _ = "embedding" in self.params and self._nodes_on
 
     def _score(
         self,
@@ -133,7 +141,7 @@ class Ranker:
         edit: Edit | None,
         device: Any,
     ) -> Scored:
-        scorer, params, embedding_scores, path_logits = self.scorer, self.params, None, None
+        scorer, params, embedding_scores, path_logits = self.scorer, self._placed, None, None
         batch = self.builder(edit)(heads, relations, among, "paths" in params)
         if "embedding" in params:
             head, nodes = self.head_vector(edit) if edit else None, self._nodes_on(device)
@@ -170,7 +178,7 @@ class Ranker:
         star = weighted(graphs_tuple(rays, size - 1, graph.num_relations))
         states = np.asarray(self.encoded[0])[:, nodes]
         arguments = (star, states, self.learned[nodes])
-        vector = _embed(self.scorer, self.params["embedding"], "convolve_guest", *arguments)
+        vector = _embed(self.scorer, self._placed["embedding"], "convolve_guest", *arguments)
         return np.asarray(vector)[None]
 
     def ranks(self, questions: Questions, true: Questions) -> np.ndarray:

@@ -76,7 +76,7 @@ def _is_user(node: int, dataset: Dataset) -> bool:
 
 
 def _is_like(relation: int, dataset: Dataset) -> bool:
-    return dataset.recommends and relation in dataset.targets
+    return dataset.recommends and relation in dataset.targets.tolist()
 
 
 def _relation(relation: int, dataset: Dataset) -> tuple[str, bool]:

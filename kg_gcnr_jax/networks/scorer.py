@@ -41,7 +41,8 @@ def example_inputs(builder: BatchBuilder) -> Inputs:
 
 def weighted(graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
     """With the same fields in `edges` as a prepared graph, which a user's module may read."""
-    return graph._replace(edges=ops.WeightedEdges(graph.edges, jnp.ones(len(graph.senders))))
+    weights: Any = np.ones(len(graph.senders), np.float32)
+    return graph._replace(edges=ops.WeightedEdges(graph.edges, weights))
 
 
 @dataclasses.dataclass(frozen=True)
