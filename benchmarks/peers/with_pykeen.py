@@ -82,7 +82,7 @@ def ranking(folder: Path) -> dict:
         mrr(model, train, facts, batch)
         return time.monotonic() - start
 
-    batch = min((32, 256, 1024), key=lambda batch: seconds(valid[:1024], batch))
+    batch = min((4, 32, 256), key=lambda batch: seconds(valid[:256], batch))
     return {"seconds": seconds(valid, batch)}
 
 

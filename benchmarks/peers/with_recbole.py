@@ -15,7 +15,7 @@ STARTED = time.monotonic()
 import torch  # noqa: E402
 from recbole.config import Config  # noqa: E402
 from recbole.data import create_dataset, data_preparation  # noqa: E402
-from recbole.utils import get_model, get_trainer, init_seed  # noqa: E402
+from recbole.utils import KGDataLoaderState, get_model, get_trainer, init_seed  # noqa: E402
 
 
 def scatter_mean(src, index, dim_size, dim):
@@ -64,6 +64,7 @@ def curve(folder: Path, name: str, limit: str) -> dict:
 def ripple(folder: Path) -> dict:
     """Without the loader and RippleNet's two further losses, which our side lacks too."""
     config, trainer, train, _ = set_up(folder, "RippleNet")
+    train.set_mode(KGDataLoaderState.RS)
     model, batches = trainer.model, list(train)
     start = time.monotonic()
     for batch in batches:

@@ -57,23 +57,21 @@ def eip_top_k(
     # A top-k is slow beside a matmul, so it runs on the maxima of groups, then inside the best.
     members = max(1, min(math.isqrt(count // max(k, 1)) // 2, _MOST_MEMBERS))
     groups = max(1, min(_ENTITY_BLOCK // members, -(-count // members)))
-    padding = ((0, -count % (groups * members)), (0, 0))
-    padded = jnp.pad(as_float(entities), padding, constant_values=jnp.nan)
-    blocks = padded.reshape(-1, groups, members, width).swapaxes(1, 2)
+    rows = jnp.arange(count + -count % (groups * members), dtype=jnp.int32).reshape(-1, members)
 
     def search(query: Array) -> tuple[Array, Array]:
-        def scores(vectors: Array) -> Array:
-            return as_float(eip_scores(query, vectors.reshape(-1, width)))
+        def scores(ids: Array) -> Array:
+            vectors = as_float(entities).at[ids.ravel()].get(mode="fill", fill_value=jnp.nan)
+            return as_float(eip_scores(query, vectors)).reshape(ids.shape)
 
         def maxima(block: Array) -> Array:
-            rows = scores(block).reshape(members, groups)  # Unrolled, these fuse into one pass.
-            return functools.reduce(_larger, rows, jnp.full(groups, -jnp.inf, rows.dtype))
+            found = scores(block.T)  # Unrolled, the members' maxima fuse into one pass.
+            return functools.reduce(_larger, found, jnp.full(groups, -jnp.inf, found.dtype))
 
-        peaks = jax.lax.map(maxima, blocks).ravel()
-        chosen = jnp.sort(jax.lax.top_k(peaks, min(k, len(peaks)))[1])
-        inside = scores(padded.reshape(-1, members, width)[chosen])
-        best, places = jax.lax.top_k(_larger(-jnp.inf, inside), k)
-        return best, chosen[places // members] * members + places % members
+        peaks = jax.lax.map(maxima, rows.reshape(-1, groups, members)).ravel()
+        inside = rows[jnp.sort(jax.lax.top_k(peaks, min(k, len(peaks)))[1])].ravel()
+        best, places = jax.lax.top_k(_larger(-jnp.inf, scores(inside)), k)
+        return best, inside[places]
 
     at_once = min(_QUERY_BLOCK, _MOST_GATHERED // (k * members * width + 1) + 1)
     return jax.lax.map(search, queries, batch_size=at_once)
