@@ -24,9 +24,10 @@ LADDER = (("--config", "quick"), *(("--minutes", minutes) for minutes in (0.5, 1
 
 def handed_over(data: Path) -> Path:
     """A folder with train and valid as both peers read them; for RecBole, with the items' facts."""
-    dataset, folder = dataclasses.replace(kg.read(data), test=Edges.of()), HOME / "data" / data.name
+    folder = HOME / "data" / data.name
     if folder.exists():
         return folder
+    dataset = dataclasses.replace(kg.read(data), test=Edges.of())
     folder.parent.mkdir(parents=True, exist_ok=True)
     write_split(dataset, folder)
     if not dataset.recommends:

@@ -42,8 +42,8 @@ class _Memory:
     def newcomers(self, relation: int) -> Newcomers:
         if relation not in self._newcomers:
             chances = self._clues @ self.statistics.clue_weights[relation]
-            counts = self.graph.counts(relation, self.num_candidates)
-            self._newcomers[relation] = likeliest(chances[: self.num_candidates], counts)
+            rows = slice(self.num_candidates)
+            self._newcomers[relation] = likeliest(chances[rows], self.graph.counts(relation)[rows])
         return self._newcomers[relation]
 
     @functools.cached_property
@@ -82,7 +82,7 @@ class BatchBuilder:
         """`among` [candidate] marks the candidates that subgraphs should make room for."""
         subgraphs = self.subgraphs(heads, relations, among) if paths else None
         distinct, which = np.unique(relations, return_inverse=True)
-        counts = np.stack([self.graph.counts(r, self.num_candidates) for r in distinct])
+        counts = np.stack([self.graph.counts(r)[: self.num_candidates] for r in distinct])
         known = self.known(heads, relations)
         owned = self._owned(heads, relations) if self.repeats else None
         lifts = self._lifts(distinct)[which] if len(self.statistics.clues) else None

@@ -58,12 +58,12 @@ class Graph(NamedTuple):
         edges = self.edges_of(head)
         return self.habits[edges, column][self.relations[edges] == relation]
 
-    def counts(self, relation: int, size: int | None = None) -> np.ndarray:
-        """How often each node, or each of the first `size`, answers a relation."""
+    def counts(self, relation: int) -> np.ndarray:
+        """How often each node answers a relation."""
         rows = slice(self.answer_offsets[relation], self.answer_offsets[relation + 1])
         counts = np.zeros(self.guest + 1, np.float32)
         counts[self.answer_nodes[rows]] = self.answer_counts[rows]
-        return counts[:size]
+        return counts
 
 
 def both_ways(edges: Edges, num_relations: int) -> Edges:

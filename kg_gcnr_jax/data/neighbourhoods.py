@@ -21,7 +21,7 @@ class Neighbourhood(NamedTuple):
     rows: Any  # [row]: the distinct nodes that the step trains, padded with numbers past the last.
     places: Any  # [node]: in `rows`.
     learned: Any  # [node]
-    drawn: Any  # [node, neighbour]: rows of the whole table.
+    drawn: Any  # [node, neighbour]: rows of the whole table, wherever a weight is above 0.
     direct: Any  # [node, neighbour]: the weight of a neighbour's own row.
     relayed: Any  # [node, neighbour]: the weight of a row that stands in for a neighbour.
     senders: Any  # [edge]: the heads' histories, from places in `rows` to nodes.
@@ -71,7 +71,7 @@ def _draw(
     onward = starts + (rng.random(len(starts)) * (stops - starts)).astype(int)
     drawn[~has_row] = graph.neighbours[onward]
     weights *= learned[drawn]
-    return drawn * (weights > 0), weights * has_row, weights * ~has_row
+    return drawn, weights * has_row, weights * ~has_row
 
 
 def _histories(

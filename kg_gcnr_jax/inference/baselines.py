@@ -193,15 +193,14 @@ def _neighbours(settings: Settings, grid: Grid) -> Iterator[Settings]:
 
 def _ndcg(classical: Classical, settings: Settings, questions: Questions) -> float:
     view, score = classical.view, classical.scorer(settings)
-    items = np.arange(view.dataset.num_candidates)
 
     def lists(start: int) -> Lists:
         rows = np.arange(start, min(start + TUNING_BATCH, len(questions)))
         asked = questions.heads[rows], questions.relations[rows]
-        allowed = ~view.builder.known(*asked, items)
+        allowed = ~view.builder.known(*asked)
         view.closed.strike(allowed, *asked)
         scored = Scored(rows, None, None, score(asked[0]), allowed)  # type: ignore[arg-type]
-        return Lists.of(scored, questions[rows], TUNING_DEPTH, len(items))
+        return Lists.of(scored, questions[rows], TUNING_DEPTH, view.dataset.num_candidates)
 
     batches = map_ahead(lists, range(0, len(questions), TUNING_BATCH))
     return float(Lists.joined([*batches]).ndcg(TUNING_DEPTH).mean())

@@ -65,8 +65,8 @@ class Explainer:
         for trial, scores in zip(trials, without, strict=True):
             for place, path in trial.items():
                 if (fall := whole[answers[place]] - scores[answers[place]]) > least_fall:
-                    falls[place][path] = -fall
-        return [sorted(found, key=found.__getitem__)[:SHOWN] for found in falls]
+                    falls[place][path] = fall
+        return [sorted(found, key=found.__getitem__, reverse=True)[:SHOWN] for found in falls]
 
     def scores_without(self, path: Path) -> np.ndarray:
         """Log probabilities among the same rivals, which a removed like does not join."""
