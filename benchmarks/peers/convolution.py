@@ -54,11 +54,14 @@ def compare(power: float) -> tuple[float, dict[str, float]]:
     graph, rng = skewed_graph(power), np.random.default_rng(0)
     nodes, cotangent = jnp.asarray(rng.normal(size=(2, NODES, WIDTH)), jnp.float32)
     own, others = jnp.asarray(rng.normal(size=(2, WIDTH, WIDTH)) / np.sqrt(WIDTH), jnp.float32)
-    given = ((nodes, own, others), cotangent)
-    ours = functools.partial(gradients, ops.graph_convolution, ops.prepare_graph(graph), *given)
+    given, prepared = ((nodes, own, others), cotangent), ops.prepare_graph(graph)
+    ours = functools.partial(gradients, ops.graph_convolution, prepared, *given)
     theirs = functools.partial(gradients, jraph_convolution, graph, *given)
-    for got, expected in zip(ours(), theirs(), strict=True):
-        np.testing.assert_allclose(got, expected, atol=1e-3 * np.abs(expected).max())
+    layers = ((ops.graph_convolution, prepared), (jraph_convolution, graph))
+    with jax.default_matmul_precision("highest"):
+        values = [f(g._replace(nodes=nodes), own, others, jnp.tanh).nodes for f, g in layers]
+        for got, expected in (values, *zip(ours(), theirs(), strict=True)):
+            np.testing.assert_allclose(got, expected, atol=1e-4 * np.abs(expected).max())
     with tempfile.TemporaryDirectory() as scratch:
         path, edges = Path(scratch, "inputs.npz"), np.stack([graph.senders, graph.receivers])
         arrays = {"nodes": nodes, "own": own, "others": others, "cotangent": cotangent}
