@@ -42,10 +42,8 @@ def handed_over(data: Path) -> Path:
         "link": {"item_id": items, "entity_id": items},
     }
     for suffix, columns in files.items():
-        header, rows = (
-            "\t".join(f"{name}:token" for name in columns),
-            np.stack([*columns.values()], 1),
-        )
+        header = "\t".join(f"{name}:token" for name in columns)
+        rows = np.stack([*columns.values()], 1)
         np.savetxt(folder / f"{data.name}.{suffix}", rows, "%d", "\t", header=header, comments="")
     return folder
 

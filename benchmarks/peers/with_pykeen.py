@@ -19,11 +19,12 @@ from pykeen.evaluation import RankBasedEvaluator  # noqa: E402
 from pykeen.training import LCWATrainingLoop, TrainingCallback  # noqa: E402
 from pykeen.triples import TriplesFactory  # noqa: E402
 
-WIDTH, CHECKS = 100, 3
+WIDTH, RATE, CHECKS = 100, 0.005, 3
 # One-against-all with inverse relations and a softmax: the recipe of Ruffinelli et al. (2020).
-# Each model has its fields, a learning rate and a batch size. CompGCN convolves at every step.
+# Each model has its fields, and batch sizes for training and for ranking. CompGCN's are small,
+# since it holds a product for each question, entity and dimension.
 _SMALL = {"entity_initializer": "xavier_normal", "relation_initializer": "xavier_normal"}
-RECIPES = {"ComplEx": (_SMALL | {"regularizer": None}, 0.005, 512), "CompGCN": ({}, 0.005, 1024)}
+RECIPES = {"ComplEx": (_SMALL | {"regularizer": None}, 512, 512), "CompGCN": ({}, 128, 4)}
 
 
 class TimeIsUp(Exception):
@@ -49,7 +50,7 @@ def mrr(model, train: TriplesFactory, valid: torch.Tensor, batch: int) -> float:
 
 def curve(folder: Path, name: str, limit: str) -> dict:
     """The seconds leave out validation, and the MRR the dropped facts. Both favour PyKEEN."""
-    (train, valid), (fields, rate, batch) = read_split(folder, True), RECIPES[name]
+    (train, valid), (fields, batch, ranked) = read_split(folder, True), RECIPES[name]
     model = getattr(models, name)(
         triples_factory=train, embedding_dim=WIDTH, loss="crossentropy", random_seed=0, **fields
     )
@@ -60,13 +61,13 @@ def curve(folder: Path, name: str, limit: str) -> dict:
             nonlocal idle
             spent = time.monotonic() - STARTED - idle
             if spent >= float(limit) * (len(points) + 1) / CHECKS:
-                points.append((spent, mrr(model, train, valid, 512)))
+                points.append((spent, mrr(model, train, valid, ranked)))
                 model.train()
                 idle = time.monotonic() - STARTED - spent
             if len(points) == CHECKS:
                 raise TimeIsUp
 
-    loop = LCWATrainingLoop(model=model, triples_factory=train, optimizer_kwargs={"lr": rate})
+    loop = LCWATrainingLoop(model=model, triples_factory=train, optimizer_kwargs={"lr": RATE})
     with contextlib.suppress(TimeIsUp):
         loop.train(train, 10**6, batch, callbacks=Checks(), use_tqdm=False)
     return {"curve": points}

@@ -1,6 +1,6 @@
 """RecBole's side. It runs in RecBole's environment, and prints JSON.
 
-with_recbole.py curve FOLDER MODEL SECONDS: validation NDCG@10 after each epoch, to the early stop.
+with_recbole.py curve FOLDER MODEL SECONDS: validation NDCG@10 as it trains, to the early stop.
 with_recbole.py ripple FOLDER: the seconds of an epoch of RippleNet's interest propagation.
 """
 
@@ -16,6 +16,9 @@ import torch  # noqa: E402
 from recbole.config import Config  # noqa: E402
 from recbole.data import create_dataset, data_preparation  # noqa: E402
 from recbole.utils import KGDataLoaderState, get_model, get_trainer, init_seed  # noqa: E402
+
+VALIDATION_PER_TRAINING = 4  # The most seconds of the one for each second of the other.
+PATIENCE = 3  # Checks without a new best, however many epochs lie between them.
 
 
 def scatter_mean(src, index, dim_size, dim):
@@ -47,16 +50,27 @@ def set_up(folder: Path, name: str):
 
 
 def curve(folder: Path, name: str, limit: str) -> dict:
-    """The seconds leave out validation, which favours RecBole."""
+    """The seconds leave out validation, which favours RecBole.
+
+    A model that validates far more slowly than it trains is validated less often than each epoch.
+    """
     config, trainer, train, valid = set_up(folder, name)
     points, spent = [], time.monotonic() - STARTED
+    due = best_epoch = best_check = 0
     for epoch in range(config["epochs"]):
         start = time.monotonic()
         trainer._train_epoch(train, epoch)
         spent += time.monotonic() - start
-        points.append((spent, trainer.evaluate(valid, load_best_model=False)["ndcg@10"]))
-        stale = epoch - max(range(len(points)), key=lambda at: points[at][1])
-        if stale > config["stopping_step"] or spent > float(limit):
+        if spent < min(due, float(limit)):
+            continue
+        start = time.monotonic()
+        figure = trainer.evaluate(valid, load_best_model=False)["ndcg@10"]
+        due = spent + (time.monotonic() - start) / VALIDATION_PER_TRAINING
+        if all(figure > earlier for _, earlier in points):
+            best_epoch, best_check = epoch, len(points)
+        points.append((spent, figure))
+        stale = epoch - best_epoch > config["stopping_step"] and len(points) - best_check > PATIENCE
+        if stale or spent > float(limit):
             break
     return {"curve": points}
 

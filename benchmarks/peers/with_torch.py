@@ -36,15 +36,19 @@ def main(path: str) -> dict:
         "torch sparse CSR": Product.apply,
     }
 
-    def seconds(mean) -> float:
+    def seconds(mean, mean_first: bool) -> float:
         start, (nodes, own, others) = time.perf_counter(), inputs
-        output = torch.tanh(nodes @ own + mean(nodes) @ others)
+        term = mean(nodes) @ others if mean_first else mean(nodes @ others)
+        output = torch.tanh(nodes @ own + term)
         gradient, *_ = torch.autograd.grad(output, inputs, given["cotangent"])
         spent = time.perf_counter() - start
         torch.testing.assert_close(gradient, given["gradient"], atol=1e-2, rtol=1e-3)
         return spent
 
-    return {n: statistics.median([seconds(m) for _ in range(8)][3:]) for n, m in means.items()}
+    def steady_seconds(*way) -> float:
+        return statistics.median([seconds(*way) for _ in range(12)][3:])
+
+    return {n: min(steady_seconds(m, first) for first in (True, False)) for n, m in means.items()}
 
 
 if __name__ == "__main__":
