@@ -3,6 +3,7 @@
 `rules["events"]` lists the events that are relations, the target first.
 """
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,8 +38,9 @@ def negative_events(options: ReadOptions) -> list[str]:
 def _folded(events: pa.Array) -> pa.Array:
     """One spelling of each event, whatever its letter case or Unicode form."""
     coded = events.dictionary_encode()
-    names = pc.utf8_lower(pc.utf8_normalize(pc.utf8_trim_whitespace(coded.dictionary), "NFKC"))
-    return names.take(coded.indices)
+    # Not `utf8_normalize`, which in some versions of Arrow leaves accents apart.
+    names = [unicodedata.normalize("NFKC", name) for name in coded.dictionary.to_pylist()]
+    return pc.utf8_lower(pc.utf8_trim_whitespace(pa.array(names, pa.string()))).take(coded.indices)
 
 
 def settle_events(table: Table, options: ReadOptions) -> list[str]:
