@@ -16,7 +16,7 @@ from absl import app, flags
 from timing import command, run_of, steady_seconds, training_rate
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.compiling import jit_on_one_core
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.data.questions import Questions
 from kg_gcnr_jax.inference.ranking import Scored, best
 from kg_gcnr_jax.networks.scorer import Scorer
@@ -70,8 +70,8 @@ def written(tables: Tables, folder: Path) -> Path:
 
 def answer_times(model: kg.Model, users: list[str]) -> dict[str, float]:
     """Of a whole call, and of the path score's part: cutting a subgraph and scoring it."""
-    ranker, rows = model.ranker("answers"), iter(model.dataset.users.rows(users))
-    ids, score = iter(users), jit_on_one_core(Scorer.path_logits)
+    ranker, rows = model._ranker, iter(model.dataset.users.rows(users))
+    ids, score = iter(users), jit(0, one_core=True)(Scorer.path_logits)
 
     def path_score() -> object:
         subgraphs = ranker.view.builder.subgraphs(np.array([next(rows)]), model.dataset.targets[:1])
@@ -107,11 +107,9 @@ def training_times(dataset: kg.Dataset) -> dict[str, float]:
 
 
 def grown(interactions: int, minutes: str, work: Path) -> dict[str, float]:
-    data, run, started = (
-        written(planted(interactions), work / "data"),
-        work / "run",
-        time.monotonic(),
-    )
+    data = written(planted(interactions), work / "data")
+    run = work / "run"
+    started = time.monotonic()
     dataset = kg.read(data)
     found = {"nodes": dataset.num_nodes, "reading, s": time.monotonic() - started}
     found |= training_times(dataset)

@@ -43,7 +43,7 @@ def get_config() -> ConfigDict:
     embedding.batch_size = 256
     embedding.candidates = 4096
     embedding.sample_above = 64_000  # Nodes plus an eighth of the edges: steps sample neighbours.
-    embedding.learning_rate = 0.002
+    embedding.learning_rate = 0.002  # 0 leaves it as pre-training did.
     embedding.dropout = 0.1
     embedding.n3 = 0.02
     embedding.steps = 0

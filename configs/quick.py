@@ -10,7 +10,7 @@ def get_config() -> ConfigDict:
     config.paths.enabled = False
     config.embedding.layers = config.embedding.hops = 0
     config.embedding.transformer = False
-    config.embedding.steps = 1
+    config.embedding.learning_rate = 0.0
     config.pretrain.steps = 1500
     config.checks.per_phase = 1
     config.mix.questions = 1024

@@ -99,7 +99,8 @@ def _check(config: ConfigDict) -> None:
         if key.startswith("data.") or isinstance(value, str | bool):
             continue
         _require(value is not None and 0 <= value < math.inf, key, value, "0 or more")
-        _require(value > 0 or name not in _POSITIVE, key, value, "above 0")
+        may_be_zero = name not in _POSITIVE or key == "embedding.learning_rate"
+        _require(value > 0 or may_be_zero, key, value, "above 0")
         _require(value < 1 or name not in _FRACTIONS, key, value, "under 1")
     embedding, paths = config.embedding, config.paths
     _require(config.seed < 2**31, "seed", config.seed, "under 2147483648")

@@ -1,5 +1,7 @@
 """Settings and fixtures that all tests share."""
 
+import os
+
 import hypothesis
 import jax
 import pytest
@@ -11,11 +13,22 @@ import kg_gcnr_jax as kg
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_numpy_dtype_promotion", "strict")
 
+# On a GPU: the workers share its memory, and sums must come in one order for runs to be equal.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
+
 # No deadline, since an example may have to wait for a compilation.
 hypothesis.settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None
 )
 hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture
+def full_precision():
+    """For pure functions, which on an accelerator round as their caller has set."""
+    with jax.default_matmul_precision("float32"):
+        yield
 
 
 @pytest.fixture(scope="session")

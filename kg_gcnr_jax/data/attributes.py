@@ -153,20 +153,16 @@ def _rule(table: Table, place: int, kind: str, reading: Reading) -> tuple[str, R
     title = table.title(place)
     column = next((known for known in rules if plain(known) == plain(title)), title)
     if column not in rules:
-        typed, where = (
-            (table.header[place] if table.header else title),
-            f"{table.name}, column {title}",
-        )
+        typed = table.header[place] if table.header else title
+        where = f"{table.name}, column {title}"
         rule = Rule.fit(typed, table.columns[place], where, reading.options)
         rules[column] = dataclasses.asdict(rule)
     return column, Rule(**rules[column])
 
 
 def _holders(table: Table, place: int, kind: str, rule: Rule, reading: Reading) -> Holders:
-    cells, where = (
-        Ids.of("cell", table.columns[place]),
-        f"{table.name}, column {table.title(place)}",
-    )
+    cells = Ids.of("cell", table.columns[place])
+    where = f"{table.name}, column {table.title(place)}"
     found = rule.read(cells.distinct, where)
     unread = np.array([not some for some in found], bool)[cells.codes]
     if rule.kind != "category" and (

@@ -139,10 +139,8 @@ def interactions(table: Table, reading: Reading) -> Rows:
     table = table.complete(("user", "item"), reading.notes)
     table, events, refuses = read_events(table, reading.rules, reading.options, reading.notes)
     users, items = Ids.of("user", table["user"]), Ids.of("item", table["item"])
-    times, liked = (
-        _times(table, reading),
-        np.logical_and(_liked(table, reading), np.invert(refuses)),
-    )
+    times = _times(table, reading)
+    liked = np.logical_and(_liked(table, reading), np.invert(refuses))
     if "event" in table and len(events) == len(table):  # A no is a no to the target.
         kept = pa.array(np.broadcast_to(liked, len(table)))
         events = pc.if_else(kept, events, event_names(reading.rules)[0])

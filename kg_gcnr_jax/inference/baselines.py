@@ -102,10 +102,8 @@ class Classical:
 
     def scorer(self, settings: Settings) -> Callable[[np.ndarray], np.ndarray]:
         """From users' rows to [user, item] scores."""
-        score, histories = (
-            self._fitted.scorer(settings),
-            likes_of(self.view, settings.get("fading", 0)),
-        )
+        score = self._fitted.scorer(settings)
+        histories = likes_of(self.view, settings.get("fading", 0))
         counts = self._likes.sum(0)
         fashion = self._fashion(counts) ** settings.get("fashion", 0)
         weights = fashion * np.maximum(counts, 1) ** -settings["discount"]

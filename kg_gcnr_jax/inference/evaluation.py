@@ -1,7 +1,7 @@
 """Scores held-out rows, with baselines on the same graph, exclusions and candidates."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -111,20 +111,19 @@ class _Completing:
         found = np.full((len(methods) + 1, len(reached) + self.unasked), np.inf)
         found[-1] = 0
         found[:, np.flatnonzero(reached)] = np.hstack([found[:, :0], *batches])
-        spelt = self.spelt()
-        rows: dict[str, Any] = {
-            name: [spelt[owner][place] for owner in owners] for place, name in enumerate(FACT)
-        }
-        rows["answer"] = self.held.ids(self.questions.answers)
-        rows["candidates"] = found[-1, : len(owners)].astype(int)
         count = found.shape[1]
         return Evaluation(
             about={"answers": count, "unreachable": count - int(reached.sum()), "ends": self.ends},
             results=dict(zip(methods, map(Ranks, found), strict=False)),
             histories=np.pad(ranker.view.builder.graph.degrees[heads[owners]], (0, self.unasked)),
             questions=np.append(owners, len(heads) + np.arange(self.unasked)),
-            rows=rows,
+            rows=self._rows(candidates=found[-1, : len(owners)].astype(int)),
         )
+
+    def _rows(self, candidates: np.ndarray) -> dict[str, Any]:
+        spelt, owners = self.spelt(), self.questions.owners
+        asked = {name: [spelt[owner][place] for owner in owners] for place, name in enumerate(FACT)}
+        return {**asked, "answer": self.held.ids(self.questions.answers), "candidates": candidates}
 
 
 def _ranks(asked: Questions, scores: np.ndarray, rivals: np.ndarray) -> np.ndarray:
@@ -164,18 +163,12 @@ class _Recommending:
             return _pairs(ranker, scored, true, self.false if len(self.held.false) else None), lists
 
         pairs, batches = zip(*ranker.map(observe, heads, true.relations, among), strict=True)
-        sorts: dict[str, dict[str, Lists]] = {}
-        for sort, name in batches[0]:
-            lists = Lists.joined([batch[sort, name] for batch in batches])
-            if lists.wanted.any():
-                sorts.setdefault(sort, {})[name] = lists[np.flatnonzero(lists.wanted)]
-        liking = np.flatnonzero(true.sizes)
+        sorts, liking = _by_sort(batches), np.flatnonzero(true.sizes)
+        reached = _within_reach(true.answers, among, dataset.num_candidates)
         return Evaluation(
             about={
                 "users": len(liking),
-                "unreachable": int(
-                    np.sum(~_within_reach(true.answers, among, dataset.num_candidates))
-                ),
+                "unreachable": int(np.sum(~reached)),
                 "negatives": "zero labels" if len(self.held.false) else "drawn evenly",
             },
             results=sorts.pop(ALL),
@@ -192,6 +185,16 @@ class _Recommending:
         offsets = np.append(np.searchsorted(edges.heads, self.users), len(edges))
         relations = np.repeat(self.dataset.targets[:1], len(self.users))
         return Questions(self.users, relations, offsets, edges.tails)
+
+
+def _by_sort(batches: Sequence[dict[tuple[str, str], Lists]]) -> dict[str, dict[str, Lists]]:
+    """Each method's lists, of the users who want an item of that sort."""
+    sorts: dict[str, dict[str, Lists]] = {}
+    for sort, name in batches[0]:
+        lists = Lists.joined([batch[sort, name] for batch in batches])
+        if lists.wanted.any():
+            sorts.setdefault(sort, {})[name] = lists[np.flatnonzero(lists.wanted)]
+    return sorts
 
 
 def _own_and_new(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -41,7 +42,7 @@ class Explainer:
         for answer, paths in zip(answers.tolist(), self.strongest_paths(answers), strict=True):
             if answer < len(self._known) and self._known[answer]:
                 found.append(self._worded([((head, int(self.relation), answer),)], KNOWN))
-            elif answer == graph.guest or self._finder.paths_to(answer):
+            elif answer == graph.guest or self._paths_to(answer):
                 found.append(self._worded(paths))
             else:
                 pinned = ways_between(graph, head, answer, self._longest)
@@ -58,7 +59,7 @@ class Explainer:
 
     def strongest_paths(self, answers: np.ndarray, least_fall: float = 1e-4) -> list[list[Path]]:
         """For each answer, the paths whose removal lowers its score, the largest fall first."""
-        trials = _trials([self._finder.paths_to(answer) for answer in answers])
+        trials = _trials(list(map(self._paths_to, answers.tolist())))
         removals = [(), *(sum(trial.values(), ()) for trial in trials)]
         whole, *without = map_ahead(self.scores_without, removals)
         falls: list[dict[Path, float]] = [{} for _ in answers]
@@ -79,9 +80,10 @@ class Explainer:
         return scores - peak - np.log(np.exp(rivals - peak).sum() + 1e-30)
 
     @functools.cached_property
-    def _finder(self) -> PathFinder:
+    def _paths_to(self) -> Callable[[int], list[Path]]:
         subgraphs = self.ranker.builder(self.edit).subgraphs(*self._question, self.among)
-        return PathFinder(jax.tree.map(lambda x: x[0], subgraphs), self._longest)
+        finder = PathFinder(jax.tree.map(lambda x: x[0], subgraphs), self._longest)
+        return functools.cache(finder.paths_to)
 
     @property
     def _longest(self) -> int:

@@ -1,7 +1,6 @@
 """A model in forms that need nothing of this package: vectors, and the scorer as StableHLO."""
 
 import dataclasses
-import functools
 import json
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 from jaxtyping import Array
 
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.data.interests import Queries
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import new_folder
@@ -96,7 +96,7 @@ def _query_vectors(ranker: Ranker, heads: np.ndarray, relations: np.ndarray) -> 
     return vectors
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit(0)
 def _ask(scorer: Scorer, params: Params, nodes: Array, queries: Queries) -> Array:
     return scorer.embed(params, "ask", nodes[queries.heads], nodes, queries)
 

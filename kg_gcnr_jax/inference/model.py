@@ -129,12 +129,8 @@ class Model:
     def similar(self, item: Any, *, k: int = 10) -> Answers:
         """The items that liking this one speaks for most, beyond their popularity."""
         asking = self._asking("similar", recommends=True)
-        asks = (self._new_user(asking, history, {}, None) for history in ([item], []))
-        given, blank = (
-            serving.top_lists(self._ranker, ask, len(self.dataset.items)) for ask in asks
-        )
-        usual = blank.scores[np.argsort(blank.answers)]
-        scores = given.scores - POPULARITY_DISCOUNT * usual[given.answers]
+        given = self._whole_list([item])
+        scores = given.scores - POPULARITY_DISCOUNT * self._usual_scores[given.answers]
         order = np.argsort(-scores, kind="stable")
         order = order[given.answers[order] != asking.exactly("item", [item])][: _count(k)]
         first = slice(len(order))
@@ -221,6 +217,16 @@ class Model:
     @functools.cached_property
     def _ranker(self) -> Ranker:
         return self.ranker("answers")
+
+    @functools.cached_property
+    def _usual_scores(self) -> np.ndarray:
+        """[item]: for a user of whom nothing is known."""
+        blank = self._whole_list([])
+        return blank.scores[np.argsort(blank.answers)]
+
+    def _whole_list(self, history: list[Any]) -> Listed:
+        ask = self._new_user(Asking(self.dataset), history, {}, None)
+        return serving.top_lists(self._ranker, ask, len(self.dataset.items))
 
     def _asking(self, verb: str, recommends: bool) -> Asking:
         if recommends and not self.dataset.recommends:

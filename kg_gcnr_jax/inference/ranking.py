@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.compiling import jit_on_one_core
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.data.batches import Batch, BatchBuilder
 from kg_gcnr_jax.data.dataset import Edges
 from kg_gcnr_jax.data.graph import Graph, graphs_tuple
@@ -26,29 +26,34 @@ Result = TypeVar("Result")
 BATCH_SIZE = 32
 FEW = 3  # Up to this many questions are asked one by one, with no padding.
 
-_encode = jax.jit(Scorer.encode, static_argnums=0)
-_embed = jax.jit(Scorer.embed, static_argnums=(0, 2))
-_path_logits = jit_on_one_core(Scorer.path_logits)
-_evidence = jit_on_one_core(Scorer.evidence)
-_log_probabilities = jit_on_one_core(Scorer.log_probabilities)
+_encode = jit(0)(Scorer.encode)
+_embed = jit(0, 2)(Scorer.embed)
+_path_logits = jit(0, one_core=True)(Scorer.path_logits)
+_evidence = jit(0, one_core=True)(Scorer.evidence)
+_log_probabilities = jit(0, one_core=True)(Scorer.log_probabilities)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@jit(0, 1)
 def _encode_split(scorer: Scorer, layout: Layout, *arguments: Any) -> list[Array]:
     """Each layer and then their sum, padded: only an even split can leave a compiled program."""
     layers, nodes = layout.scorer(scorer).encode(*arguments)
     return [resized(part, layout.padded(len(part)), layout.mesh) for part in (*layers, nodes)]
 
 
-@jit_on_one_core
+@jit(0, one_core=True)
 def _embedding_scores(
-    scorer: Scorer, params: Params, nodes: Array, head: Array | None, batch: Batch
+    scorer: Scorer,
+    params: Params,
+    nodes: Array,
+    candidates: Array,
+    head: Array | None,
+    batch: Batch,
 ) -> Array:
     heads = nodes[batch.queries.heads] if head is None else head
-    return scorer.embedding_scores(params, heads, nodes, batch)
+    return scorer.embedding_scores(params, heads, nodes, candidates, batch)
 
 
-@jax.jit
+@jit()
 def _ranks(scores: Array, rivals: Array, owners: Array, answers: Array) -> Array:
     return ops.filtered_rank(scores[owners], answers, where=rivals[owners])
 
@@ -90,8 +95,11 @@ class Ranker:
         return np.stack(layers), jax.device_put(nodes)
 
     @functools.cached_property
-    def _nodes_on(self) -> Callable[[Any], Array]:
-        return functools.cache(functools.partial(jax.device_put, self.encoded[1]))
+    def _nodes_on(self) -> Callable[[Any], tuple[Array, Array]]:
+        """All vectors, and the candidates': to cut those out takes longer than to score them."""
+        nodes = self.encoded[1]
+        candidates = np.asarray(nodes)[: self.scorer.num_candidates]
+        return functools.cache(functools.partial(jax.device_put, (nodes, candidates)))
 
     @functools.cached_property
     def _placed(self) -> Params:
@@ -146,7 +154,7 @@ class Ranker:
         if "embedding" in params:
             head, nodes = self.head_vector(edit) if edit else None, self._nodes_on(device)
             embedding_scores = _embedding_scores(
-                scorer, params["embedding"], nodes, head, batch._replace(subgraphs=None)
+                scorer, params["embedding"], *nodes, head, batch._replace(subgraphs=None)
             )
         if "paths" in params:
             path_logits = _path_logits(scorer, params["paths"], batch.subgraphs)

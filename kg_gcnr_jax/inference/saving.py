@@ -89,10 +89,8 @@ def _load(folder: Path, modules: Modules) -> Saved:
     _require_modules(folder, description["modules"], modules)
     with (folder / ARRAYS).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
         tree = traverse_util.unflatten_dict(dict(arrays), sep="/")
-    dataset, statistics = (
-        load_dataset(folder),
-        Statistics(*map(tree.__getitem__, Statistics._fields)),
-    )
+    dataset = load_dataset(folder)
+    statistics = Statistics(*map(tree.__getitem__, Statistics._fields))
     statistics = statistics._replace(period=float(statistics.period))
     sizes = (len(tree["learned"]), len(statistics.basis), len(statistics.novelty))
     if sizes != (dataset.num_nodes + 1, *[2 * len(dataset.relations)] * 2):

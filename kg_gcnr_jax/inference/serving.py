@@ -1,12 +1,11 @@
 """Lists and probabilities for questions that are already rows."""
 
-import functools
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Array
 
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.data.dataset import Edges
 from kg_gcnr_jax.data.graph import with_guest
 from kg_gcnr_jax.data.questions import Questions
@@ -95,7 +94,7 @@ def pair_probabilities(
     return np.where(known[queries, tails * ~strange] & ~strange, 1.0, chances)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit(0)
 def _calibrate(mix: Mix, params: Params, lifts: Array, degrees: Array) -> Any:
     return mix.apply({"params": params}, lifts, degrees, method="calibrate")
 

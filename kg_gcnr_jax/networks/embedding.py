@@ -72,9 +72,10 @@ class EmbeddingScore(nn.Module):
         them so, the loss would spoil their order in trying to.
         """
         nodes = self.combine(layers)
-        scores = self.score(nodes[queries.heads], nodes, queries, candidates, known)
+        vectors = nodes[candidates]
+        scores = self.score(nodes[queries.heads], nodes, queries, candidates, vectors, known)
         straight, bent, level = self.link
-        return straight * scores + bent * damped(scores) + level, nodes[candidates]
+        return straight * scores + bent * damped(scores) + level, vectors
 
     def convolve(
         self, graph: jraph.GraphsTuple, learned: Bool[Array, " node"]
@@ -145,12 +146,11 @@ class EmbeddingScore(nn.Module):
         heads: Float[Array, "query dim"],
         nodes: Float[Array, "node dim"],
         queries: Queries,
-        candidates: Int[Array, " candidate"] | None,
+        rows: Int[Array, " candidate"],
+        vectors: Float[Array, "candidate dim"],
         known: Bool[Array, "query candidate"],
     ) -> Float[Array, "query candidate"]:
-        """Without `candidates`, they are the first rows of `nodes`."""
-        rows = jnp.arange(known.shape[1]) if candidates is None else candidates
-        vectors = nodes[: len(rows)] if candidates is None else nodes[rows]
+        """`vectors` are the candidates' `rows` of `nodes`."""
         scores = ops.eip_scores(self.ask(heads, nodes, queries), vectors)
         loops = jnp.asarray(self.loop_scores)[queries.relations]
         scores = with_loops(scores, queries.heads[:, None] == rows[None], loops)

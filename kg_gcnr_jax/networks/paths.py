@@ -7,6 +7,7 @@ import jraph
 from jaxtyping import Array, Float, Int
 
 from kg_gcnr_jax.data.subgraphs import SubgraphNodes
+from kg_gcnr_jax.ops._arrays import UNCHECKED
 
 zeros = nn.initializers.zeros
 
@@ -17,13 +18,12 @@ def node_features(nodes: SubgraphNodes) -> Float[Array, "node feature"]:
 
 
 def _rows(table: Array, rows: Int[Array, " edge"]) -> Array:
-    # The cutter's indices are in range, and checking them again costs a pass over the edges.
-    return table.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return table.at[rows].get(**UNCHECKED)
 
 
 def _sum_at(values: Array, rows: Int[Array, " edge"], size: int) -> Array:
     total = jnp.zeros((size, *values.shape[1:]), values.dtype)
-    return total.at[rows].add(values, mode="promise_in_bounds", wrap_negative_indices=False)
+    return total.at[rows].add(values, **UNCHECKED)
 
 
 class PathLayer(nn.Module):

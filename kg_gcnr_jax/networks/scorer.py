@@ -85,8 +85,8 @@ class Scorer:
         batch, embedding_scores, path_logits = inputs.batch, None, None
         if self.embedding:
             _, nodes = self.encode(params["embedding"], inputs.graph, inputs.learned)
-            heads = nodes[batch.queries.heads]
-            embedding_scores = self.embedding_scores(params["embedding"], heads, nodes, batch)
+            vectors = (nodes[batch.queries.heads], nodes, nodes[: self.num_candidates])
+            embedding_scores = self.embedding_scores(params["embedding"], *vectors, batch)
         if self.paths:
             path_logits = self.path_logits(params["paths"], batch.subgraphs)
         evidence = self.evidence(embedding_scores, path_logits, batch)
@@ -127,9 +127,11 @@ class Scorer:
         params: Params,
         heads: Float[Array, "query dim"],
         nodes: Float[Array, "node dim"],
+        candidates: Float[Array, "candidate dim"],
         batch: Batch,
     ) -> Float[Array, "query candidate"]:
-        return self.embed(params, "score", heads, nodes, batch.queries, None, batch.known)
+        among = (jnp.arange(len(candidates)), candidates)
+        return self.embed(params, "score", heads, nodes, batch.queries, *among, batch.known)
 
     def path_logits(
         self, params: Params, subgraphs: jraph.GraphsTuple

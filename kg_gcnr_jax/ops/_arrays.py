@@ -1,7 +1,12 @@
 """Small array routines that keep empty sets finite and work under strict promotion."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
+
+# For indices that the host has checked: checking them again costs a pass over them.
+UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 def as_float(values: ArrayLike) -> Array:

@@ -12,14 +12,13 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int
 
+from kg_gcnr_jax.ops._arrays import UNCHECKED
 from kg_gcnr_jax.ops.splitting import across_rows
 
 # Each column is one unrolled gather, so the width also sets the compile time.
 _WIDTHS = (2, 4, 8, 16)
 # What adding a row to its node costs, in gathered slots.
 _ROW_COST = 16
-# Node numbers were checked on the host.
-_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 @jax.tree_util.register_dataclass
@@ -101,13 +100,13 @@ def _multiply_columns(rows: Rows, values: Array) -> Array:
         neighbours, weights = rows.neighbours[span], rows.weights[span].astype(values.dtype)
         # XLA fuses the unrolled gathers into one loop, so no [edge, dim] array is ever stored.
         messages = (
-            weights[:, slot, None] * values.at[neighbours[:, slot]].get(**_UNCHECKED)
+            weights[:, slot, None] * values.at[neighbours[:, slot]].get(**UNCHECKED)
             for slot in range(neighbours.shape[1])
         )
         return functools.reduce(operator.add, messages)
 
     first, rest = row_sums(slice(rows.num_nodes)), row_sums(slice(rows.num_nodes, None))
-    return first.at[rows.owners].add(rest, indices_are_sorted=True, **_UNCHECKED)
+    return first.at[rows.owners].add(rest, indices_are_sorted=True, **UNCHECKED)
 
 
 @jax.custom_vjp

@@ -37,9 +37,8 @@ def samples(model: Model) -> list[Sample]:
 def _users(model: Model) -> list[Sample]:
     """Users with a short, a middling and a long history."""
     dataset = model.dataset
-    users, counts = np.unique(
-        dataset.train.heads[dataset.is_target(dataset.train)], False, False, True
-    )
+    likes = dataset.train[dataset.is_target(dataset.train)]
+    users, counts = np.unique(likes.heads, return_counts=True)
     order = np.argsort(counts, kind="stable")
     picked = {"short": order[len(order) // 10], "middling": order[len(order) // 2]}
     picked["long"] = order[len(order) * 9 // 10]
@@ -62,10 +61,8 @@ def _facts(model: Model) -> list[Sample]:
     _, firsts, counts = np.unique(facts.relations, return_index=True, return_counts=True)
     found = []
     for row in firsts[np.argsort(-counts, kind="stable")[:QUESTIONS]]:
-        head, relation = (
-            dataset.node(facts.heads[row])[1],
-            dataset.relations.id(facts.relations[row]),
-        )
+        head = dataset.node(facts.heads[row])[1]
+        relation = dataset.relations.id(facts.relations[row])
         answers, key = model.complete(head, relation, k=ANSWERS, explain=True), f"entity:{head}"
         shown = [_answer(dataset, key, f"entity:{a['answer']}", a) for a in answers]
         found.append(Sample(f"({_stop(dataset, key, key).name}, {relation}, {BLANK})", shown))

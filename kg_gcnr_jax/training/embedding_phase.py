@@ -12,6 +12,7 @@ import threadpoolctl
 from jaxtyping import Array
 
 from kg_gcnr_jax import ops
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.data.batches import BatchBuilder, learned_rows
 from kg_gcnr_jax.data.dataset import Dataset, Edges
 from kg_gcnr_jax.data.interests import Queries
@@ -21,6 +22,7 @@ from kg_gcnr_jax.data.rounds import Round, background_asked
 from kg_gcnr_jax.inference.layout import Layout
 from kg_gcnr_jax.inference.view import only_visible
 from kg_gcnr_jax.networks.scorer import Params, Scorer
+from kg_gcnr_jax.ops._arrays import UNCHECKED
 from kg_gcnr_jax.threads import map_ahead
 from kg_gcnr_jax.training.factors import Factors
 from kg_gcnr_jax.training.loop import Phase, Place, Step, placed
@@ -85,8 +87,7 @@ def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
 
 
 def _samples(run: Run) -> bool:
-    """A user's own convolution may read anything of the graph, so it gets all of it."""
-    return samples_neighbours(run.config, run.dataset) and run.modules.convolution is None
+    return samples_neighbours(run.config, run.dataset, run.modules)
 
 
 def _steps(
@@ -148,10 +149,8 @@ def _ask(
     needed = questions.answers[questions.offsets[:-1] + rng.integers(questions.sizes)]
     candidates, log_chances = sample_nodes(needed, rates, size, rng)
     heads, relations = questions.heads, questions.relations
-    queries, known = (
-        builder.queries(heads, relations, rng),
-        builder.known(heads, relations, candidates),
-    )
+    queries = builder.queries(heads, relations, rng)
+    known = builder.known(heads, relations, candidates)
     return (
         queries,
         candidates,
@@ -162,7 +161,7 @@ def _ask(
     )
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@jit(0, 1, 2)
 def _gradient(
     scorer: Scorer, layout: Layout, loss: str, params: Params, batch: Examples, n3: float
 ) -> Any:
@@ -174,9 +173,7 @@ def _gradient(
 
     def drawn(rows: Array) -> Any:
         tables = (part["table"] for part in (whole, batch.shift) if part)
-        return sum(
-            t.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False) for t in tables
-        )
+        return sum(table.at[rows].get(**UNCHECKED) for table in tables)
 
     def objective(params: Params) -> Array:
         params = _shifted(params, take_rows(batch.shift, rows))
@@ -188,20 +185,26 @@ def _gradient(
         inputs = (layers, batch.queries, batch.candidates, batch.known)
         rngs = {"dropout": jax.random.key(batch.seed, impl="unsafe_rbg")}
         logits, candidates = scorer.embed(params, "judge", *inputs, rngs=rngs)
-        judged = (logits - batch.log_chances[None], batch.labels)
-        if loss == "softmax":
-            losses = ops.softmax_cross_entropy(*judged, where=~batch.known)
-        else:  # Summed over the candidates, so that `n3` weighs as it does against a softmax.
-            losses = ops.binary_cross_entropy(*judged, where=~batch.known) * len(candidates)
-        labels = batch.labels.astype(jnp.float32)
-        answering = (labels / jnp.maximum(labels.sum(1, keepdims=True), 1)).mean(0)
-        penalty = 2 * answering @ ops.n3_penalty(candidates)
-        penalty += ops.n3_penalty(params["relations"])[batch.queries.relations].mean()
-        return losses.mean() + n3 * penalty
+        return _losses(loss, logits, batch).mean() + n3 * _penalty(params, candidates, batch)
 
     if rows is None:
         return layout.keep(jax.value_and_grad(objective)(params))
     return jax.value_and_grad(objective)(take_rows(params, rows))
+
+
+def _losses(loss: str, logits: Array, batch: Examples) -> Array:
+    judged = (logits - batch.log_chances[None], batch.labels)
+    if loss == "softmax":
+        return ops.softmax_cross_entropy(*judged, where=~batch.known)
+    # Summed over the candidates, so that `n3` weighs as it does against a softmax.
+    return ops.binary_cross_entropy(*judged, where=~batch.known) * logits.shape[1]
+
+
+def _penalty(params: Params, candidates: Array, batch: Examples) -> Array:
+    labels = batch.labels.astype(jnp.float32)
+    answering = (labels / jnp.maximum(labels.sum(1, keepdims=True), 1)).mean(0)
+    relations = ops.n3_penalty(params["relations"])[batch.queries.relations]
+    return 2 * answering @ ops.n3_penalty(candidates) + relations.mean()
 
 
 def _shifted(params: Params, shift: Params) -> Params:

@@ -97,11 +97,12 @@ def fit(phase: Phase, params: Params, schedule: Schedule, course: Course) -> Par
     with ThreadPoolExecutor(num_workers()) as pool, steps as stream:
         for index, step in enumerate(stream):
             side_by_side = index > 0 and len(step.parts) > 1  # The first compiles, just once.
-            loop.take(step, pool.map if side_by_side else map)
+            loop.take(step, pool if side_by_side else None)
             course.steps += 1
             schedule.advance(loop.count, clock.tick())
             monitor.advance(phase.name, schedule.progress / schedule.end)
             if schedule.check_is_due:
+                loop.settle()
                 params = layout.get(loop.state.average or loop.state.params)
                 figures = phase.validate(params)
                 loop.best.offer(params, figures)
@@ -125,6 +126,7 @@ class _Loop:
     count: int = 0
     place: Place = (0, 0)
     losses: list[float] = dataclasses.field(default_factory=list)  # Since the last check.
+    pending: Array | None = None  # The last step's loss. The host goes on while it is computed.
 
     @classmethod
     def start(cls, phase: Phase, params: Params, schedule: Schedule) -> Self:
@@ -134,9 +136,7 @@ class _Loop:
 
     @classmethod
     def restore(cls, phase: Phase, params: Params, saved: Snapshot) -> Self:
-        shapes = jax.eval_shape(
-            lambda: first_state(phase.optimiser, phase.averaged, Layout(), params)
-        )
+        shapes = first_state.jitted.eval_shape(phase.optimiser, phase.averaged, Layout(), params)
         state, facts = phase.layout.put(saved.tree("state", shapes)), saved.facts["loop"]
         best = _Best(saved.tree("best", params), np.array(facts["figures"]), *facts["best"])
         phase.notes.update(saved.flat("notes"))
@@ -144,6 +144,7 @@ class _Loop:
         return cls(phase, state, best, Schedule(**facts["schedule"]), *rest)
 
     def standing(self) -> Standing:
+        self.settle()
         state, best = self.phase.layout.get(self.state), self.best
         facts = {
             "figures": best.figures.tolist(),
@@ -155,24 +156,30 @@ class _Loop:
         }
         return {"state": state, "best": best.params, "notes": self.phase.notes}, {"loop": facts}
 
-    def take(self, step: Step, map_parts: Callable[..., Iterable[Any]]) -> None:
-        phase, self.count, self.place = self.phase, self.count + 1, step.place
-        gradient = functools.partial(_ready, phase.gradient, self.state.params)
-        results = list(map_parts(gradient, step.parts))
+    def take(self, step: Step, pool: ThreadPoolExecutor | None) -> None:
+        """With a `pool`, the parts' gradients are taken side by side."""
+        phase, gradient = self.phase, functools.partial(self.phase.gradient, self.state.params)
+        if pool:
+            results = list(pool.map(lambda part: jax.block_until_ready(gradient(part)), step.parts))
+        else:
+            results = list(map(gradient, step.parts))
+        self.settle()
+        self.count, self.place = self.count + 1, step.place
         numbers = (phase.learning_rate * self.schedule.rate, float(self.count))
-        self.state, loss = update(
+        self.state, self.pending = update(
             phase.optimiser, phase.layout, self.state, results, step.rows, *numbers
         )
-        self.losses.append(_finite(float(loss), phase.name, self.count))
+
+    def settle(self) -> None:
+        """Waits for the last step."""
+        if self.pending is not None:
+            self.losses.append(_finite(float(self.pending), self.phase.name, self.count))
+            self.pending = None
 
     def mean_loss(self) -> float:
         """Since the last call."""
         losses, self.losses = self.losses, []
         return float(np.mean(losses))
-
-
-def _ready(function: Callable[..., Any], *arguments: Any) -> Any:
-    return jax.block_until_ready(function(*arguments))
 
 
 def _finite(loss: float, phase: str, step: int) -> float:

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.optimize
-from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
 from kg_gcnr_jax import ops
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.data.questions import Questions
 from kg_gcnr_jax.inference.ranking import Scored
 from kg_gcnr_jax.networks.mix import Evidence, Mix
@@ -32,6 +32,15 @@ class Shortlists(NamedTuple):
     degrees: Any
 
 
+class Pairs(NamedTuple):
+    """Each question's answers, against as many candidates drawn evenly from the rest."""
+
+    lifts: Any  # [question, place]
+    true: Any  # [question, place]: its weight as an answer.
+    false: Any
+    degrees: Any
+
+
 def fit_mix(run: Run, params: Params, time_is_up: Callable[[], bool]) -> Params:
     """The parameters of the mix, from as many questions as there is time for."""
     if not run.config.mix.enabled and "embedding" in params:
@@ -48,9 +57,9 @@ def fit_mix(run: Run, params: Params, time_is_up: Callable[[], bool]) -> Params:
     answers = lists.labels.sum(1, dtype=np.float32)
     weights = np.minimum(answers, 1) if run.dataset.recommends else answers
     mix, fitted = run.scorer.mix, params["mix"]
-    for loss in (_ranking_losses, _pair_losses)[0 if run.config.mix.enabled else 1 :]:
-        fitted = _minimise(loss, mix, fitted, lists, weights)
-    return fitted
+    if run.config.mix.enabled:
+        fitted = _minimise(_ranking_losses, mix, fitted, lists, weights)
+    return _minimise(_pair_losses, mix, fitted, _pairs(mix, fitted, lists), weights)
 
 
 def _as_trained(params: Params) -> Params:
@@ -119,22 +128,25 @@ def _ranking_losses(mix: Mix, params: Params, lists: Shortlists) -> Array:
     return ops.softmax_cross_entropy(logits, lists.labels, where=lists.stands_for > 0)
 
 
-def _pair_losses(mix: Mix, params: Params, lists: Shortlists) -> Array:
-    """Each question's answers against as many candidates drawn evenly from the rest."""
-    logits = jax.lax.stop_gradient(_logits(mix, params, lists))
-    shares = _normalise(lists.stands_for)
+@jit(0)
+def _pairs(mix: Mix, params: Params, lists: Shortlists) -> Pairs:
+    logits, shares = _logits(mix, params, lists), _normalise(lists.stands_for)
     lifts = logits - jax.nn.logsumexp(logits + jnp.log(shares + 1e-30), 1, keepdims=True)
-    odds: Any = mix.apply({"params": params}, lifts, lists.degrees, method="calibrate")
     true = _normalise(lists.labels.astype(jnp.float32))
     false = _normalise(jnp.where(lists.labels, 0, lists.stands_for))
-    return (true * jax.nn.softplus(-odds) + false * jax.nn.softplus(odds)).sum(1)
+    return Pairs(lifts, true, false, lists.degrees)
+
+
+def _pair_losses(mix: Mix, params: Params, pairs: Pairs) -> Array:
+    odds: Any = mix.apply({"params": params}, pairs.lifts, pairs.degrees, method="calibrate")
+    return (pairs.true * jax.nn.softplus(-odds) + pairs.false * jax.nn.softplus(odds)).sum(1)
 
 
 def _normalise(weights: Array) -> Array:
     return weights / jnp.maximum(weights.sum(1, keepdims=True), 1e-9)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@jit(0, 1)
 @functools.partial(jax.value_and_grad, argnums=2)
 def _objective(
     losses: Callable[..., Array], mix: Mix, params: Params, start: Params, *data: Any
@@ -145,13 +157,21 @@ def _objective(
 
 
 def _minimise(losses: Callable[..., Array], mix: Mix, start: Params, *data: Any) -> Params:
-    flat, unflatten = ravel_pytree(start)
-    data = jax.device_put(data)
+    (leaves, tree), data = jax.tree.flatten(start), jax.device_put(data)
+
+    # In NumPy: `ravel_pytree` would compile a program for each leaf.
+    def flatten(params: Params) -> np.ndarray:
+        return np.concatenate(jax.tree.leaves(params), axis=None, dtype=float)
+
+    def unflatten(point: np.ndarray) -> Params:
+        parts = np.split(point.astype(np.float32), np.cumsum([leaf.size for leaf in leaves[:-1]]))
+        return jax.tree.unflatten(tree, map(np.reshape, parts, map(np.shape, leaves)))
 
     def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slope = _objective(losses, mix, unflatten(jnp.float32(point)), start, *data)
-        return float(value), np.asarray(ravel_pytree(slope)[0], np.float64)
+        value, slope = _objective(losses, mix, unflatten(point), start, *data)
+        return float(value), flatten(slope)
 
     options = {"maxfun": 90, "maxcor": 60}  # The features overlap, so a long memory pays.
+    flat = flatten(start)
     found = scipy.optimize.minimize(evaluate, flat, jac=True, method="L-BFGS-B", options=options)
-    return jax.tree.map(np.array, unflatten(jnp.float32(found.x)))
+    return unflatten(found.x)

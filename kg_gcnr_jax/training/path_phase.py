@@ -15,7 +15,7 @@ from jax.sharding import PartitionSpec
 from jaxtyping import Array
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.compiling import jit_on_one_core
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.data.batches import BatchBuilder
 from kg_gcnr_jax.data.questions import Questions
 from kg_gcnr_jax.inference.layout import AXIS, Layout
@@ -82,7 +82,7 @@ def examples(builder: BatchBuilder, questions: Questions) -> Examples:
     return subgraphs, labels
 
 
-@jit_on_one_core
+@jit(0, one_core=True)
 def _gradient(
     static: tuple[nn.Module, Layout], params: Params, batch: Examples, size: float
 ) -> tuple[Array, Params]:

@@ -15,6 +15,7 @@ import optax
 from jaxtyping import Array
 
 from kg_gcnr_jax import ops
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.data.dataset import Dataset, Edges
 from kg_gcnr_jax.inference.layout import Layout
 from kg_gcnr_jax.networks.embedding import with_loops
@@ -79,7 +80,7 @@ def _steps(run: Run, start: Place) -> Generator[Step, None, None]:
         yield Step(place, [batch], batch.rows)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit(0)
 def _gradient(layout: Layout, params: Params, facts: Facts, *weights: float) -> Any:
     return jax.value_and_grad(_loss)(take_rows(params, facts.rows), facts, layout, *weights)
 

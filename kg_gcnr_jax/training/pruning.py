@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from kg_gcnr_jax import ops
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.inference.ranking import Ranker
 from kg_gcnr_jax.training.run import Run
 
@@ -35,7 +36,7 @@ class Pruning:
         self.masks["latest"] = np.asarray(ops.eip_prune(chances[: len(train)], share, targets))
 
 
-@jax.jit
+@jit()
 def _access_probabilities(nodes: Array, relations: Array, columns: tuple[Array, ...]) -> Array:
     def chunk(edges: tuple[Array, ...]) -> Array:
         asking = ops.complex_product(nodes[edges[0]], relations[edges[1]])

@@ -10,11 +10,12 @@ from kg_gcnr_jax.data.dataset import Dataset
 from kg_gcnr_jax.data.options import ReadOptions
 from kg_gcnr_jax.data.rounds import background_asked
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.networks.modules import Modules
 
 MANY_INTERACTIONS = 250_000
 
 
-def resolve(config: ConfigDict, dataset: Dataset) -> ConfigDict:
+def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) -> ConfigDict:
     """A copy with every "from the data" filled in. Under a budget, steps stay open."""
     config = copy.deepcopy(config)
     _adopt_reading_options(config, dataset)
@@ -28,7 +29,8 @@ def resolve(config: ConfigDict, dataset: Dataset) -> ConfigDict:
     _fill(config.checks, {"questions": int(np.clip(200 * config.minutes, 1024, 8192))})
     if not config.minutes:
         targets = int(dataset.is_target(dataset.train).sum())
-        for name, examples in _examples(targets, config, dataset).items():
+        samples = samples_neighbours(config, dataset, own or Modules())
+        for name, examples in _examples(targets, samples, dataset).items():
             _fill(config[name], {"steps": math.ceil(examples / config[name].batch_size)})
     return config
 
@@ -37,9 +39,10 @@ def has_many_interactions(dataset: Dataset) -> bool:
     return dataset.recommends and dataset.is_target(dataset.train).sum() >= MANY_INTERACTIONS
 
 
-def samples_neighbours(config: ConfigDict, dataset: Dataset) -> bool:
-    """Whether the encoder's steps work on a sample of the graph."""
-    return config.embedding.layers <= 1 and _size(dataset) > config.embedding.sample_above
+def samples_neighbours(config: ConfigDict, dataset: Dataset, own: Modules) -> bool:
+    """Whether the encoder's steps work on a sample. A user's convolution may read anything."""
+    simple = config.embedding.layers <= 1 and own.convolution is None
+    return simple and _size(dataset) > config.embedding.sample_above
 
 
 def _size(dataset: Dataset) -> float:
@@ -85,11 +88,11 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
     }
 
 
-def _examples(targets: int, config: ConfigDict, dataset: Dataset) -> dict[str, float]:
+def _examples(targets: int, samples: bool, dataset: Dataset) -> dict[str, float]:
     """How many facts or questions each phase trains on when there is no budget."""
     root, edges = math.sqrt(targets), len(dataset.train)
     # A step that convolves the whole graph costs more on a large one, which so gets fewer.
-    affordable = math.inf if samples_neighbours(config, dataset) else 2e9 / _size(dataset)
+    affordable = math.inf if samples else 2e9 / _size(dataset)
     return {
         "pretrain": max(min(40 * edges, 5000 * math.sqrt(edges)), 50_000),
         "embedding": max(min(300 * root, affordable), 8000),

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from kg_gcnr_jax.compiling import use_compile_cache
+from kg_gcnr_jax.compiling import jit, use_compile_cache
 from kg_gcnr_jax.config import ConfigLike, get_config
 from kg_gcnr_jax.data.dataset import Dataset
 from kg_gcnr_jax.errors import InputError
@@ -35,7 +35,7 @@ from kg_gcnr_jax.training.settings import resolve
 GATHER_SHARE, MOST_GATHER_SECONDS = 0.025, 30.0
 FINISH_SHARE, FINISH_SECONDS = 0.004, 6.0
 
-_init = jax.jit(Scorer.init, static_argnums=0)
+_init = jit(0)(Scorer.init)
 
 
 def train(
@@ -70,7 +70,9 @@ def train(
         raise InputError("train takes what read returns, as in train(read('my-folder')).")
     given = {"minutes": minutes, "seed": seed}
     overrides = {key: value for key, value in given.items() if value is not None}
-    run = Run(dataset, resolve(get_config(config, overrides), dataset), modules or Modules())
+    run = Run(
+        dataset, resolve(get_config(config, overrides), dataset, modules), modules or Modules()
+    )
     hosts.join(run.config.devices)
     require_room(run.config, dataset, on_cpu=jax.default_backend() == "cpu")
     use_compile_cache()
@@ -106,7 +108,7 @@ def _time_shares(run: Run) -> dict[str, float]:
     pretrains = config.pretrain.enabled and not _factorises(run) and len(facts_of(run.dataset)) > 0
     wanted = {
         "pretrain": config.embedding.enabled and pretrains,
-        "embedding": config.embedding.enabled,
+        "embedding": config.embedding.enabled and config.embedding.learning_rate > 0,
         "paths": config.paths.enabled,
     }
     return {name: config[name].time_share for name, runs in wanted.items() if runs}
@@ -140,8 +142,8 @@ def _run_phases(run: Run, course: Course, deadline: float) -> Params:
             course.pause()
         return now > gathered_by
 
-    if _factorises(run) and "embedding" in shares:
-        start = initial_params(run) if course.steps else params  # A resumed run's have moved on.
+    if _factorises(run) and "embedding" not in course.finished:
+        start = initial_params(run) if course.clock.earlier else params  # Resumed ones have moved.
         factors, params["embedding"] = _best_factors(run, start)
     if "pretrain" in shares:
         bare = {name: params["embedding"][name] for name in PRETRAINED}
@@ -154,11 +156,19 @@ def _run_phases(run: Run, course: Course, deadline: float) -> Params:
 
 
 def initial_params(run: Run) -> Params:
-    key = jax.random.key(run.config.seed, impl="unsafe_rbg")  # By far the quickest to compile.
-    params = jax.tree.map(np.array, _init(run.scorer, key, example_inputs(run.view.builder)))
+    with jax.default_device(_cpu()):  # A GPU takes ten seconds to compile the random draws.
+        key = jax.random.key(run.config.seed, impl="unsafe_rbg")  # By far the quickest to compile.
+        params = jax.tree.map(np.array, _init(run.scorer, key, example_inputs(run.view.builder)))
     if run.config.embedding.enabled:  # Where a binary loss wants an average candidate's logit.
         params["embedding"]["link"][2] = -1 - math.log(run.dataset.num_candidates)
     return params
+
+
+def _cpu() -> Any:
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:  # JAX_PLATFORMS leaves it out.
+        return None
 
 
 def _best_factors(run: Run, params: Params) -> tuple[Factors, Params]:

@@ -1,6 +1,5 @@
 """One optimiser step, on the rows of the table that it needs."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array
 
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.inference.layout import Layout, is_table
 from kg_gcnr_jax.networks.scorer import Params
 
@@ -47,7 +47,7 @@ def _is_table(path: Any, rows: Array | None) -> bool:
     return rows is not None and is_table(path)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1), donate_argnums=2)
+@jit(0, 1, donate_argnums=2)
 def update(
     optimiser: optax.GradientTransformation,
     layout: Layout,
@@ -67,7 +67,7 @@ def update(
     return layout.keep((_put_rows(state, State(params, moments, average), rows), loss))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@jit(0, 1, 2)
 def first_state(
     optimiser: optax.GradientTransformation, averaged: bool, layout: Layout, params: Params
 ) -> State:

@@ -10,6 +10,7 @@ import time
 
 import jax
 import numpy as np
+import pytest
 from command_line import write_tsv
 from planted import SMALL, fact_tables
 
@@ -18,6 +19,10 @@ from kg_gcnr_jax.config import flatten
 # Few steps, so that float errors have no time to grow. The odd batch cannot be shared evenly.
 SHORT = dict(flatten(SMALL)) | {"pretrain.steps": 12, "paths.steps": 12, "paths.batch_size": 15}
 QUICK = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}  # For programs that no other test compiles.
+
+beside_a_cpu_process = pytest.mark.skipif(
+    jax.default_backend() != "cpu", reason="An accelerator rounds and draws otherwise."
+)
 
 
 def train_words(folder, settings):

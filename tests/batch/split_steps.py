@@ -39,12 +39,16 @@ def main():
     (sample,) = next(embedding_phase.embedding_phase(sampling, params, None).steps((0, 0))).parts
     moved = (embedding_phase.OPTIMISER, layout, state)
     programs = {
-        "pretrain": pretrain_phase._gradient.lower(layout, state.params, facts, 0.1, 0.1),
-        "update some rows": updates.update.lower(*moved, some_rows, facts.rows, 0.1, 1.0),
-        "embedding": embedding_phase._gradient.lower(*step),
-        "sampled": embedding_phase._gradient.lower(*step[:4], sample, 0.1),
-        "update all rows": updates.update.lower(*moved, [(1.0, state.params)], None, 0.1, 1.0),
-        "encode": ranking._encode_split.lower(run.scorer, layout, state.params, *examples.graph),
+        "pretrain": pretrain_phase._gradient.jitted.lower(layout, state.params, facts, 0.1, 0.1),
+        "update some rows": updates.update.jitted.lower(*moved, some_rows, facts.rows, 0.1, 1.0),
+        "embedding": embedding_phase._gradient.jitted.lower(*step),
+        "sampled": embedding_phase._gradient.jitted.lower(*step[:4], sample, 0.1),
+        "update all rows": updates.update.jitted.lower(
+            *moved, [(1.0, state.params)], None, 0.1, 1.0
+        ),
+        "encode": ranking._encode_split.jitted.lower(
+            run.scorer, layout, state.params, *examples.graph
+        ),
     }
     tables = [x for path, x in jax.tree.leaves_with_path(state) if updates.is_table(path)]
     found = {

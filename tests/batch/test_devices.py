@@ -14,6 +14,7 @@ from command_line import refusal
 from processes import (
     QUICK,
     SHORT,
+    beside_a_cpu_process,
     checks,
     finish,
     records,
@@ -24,6 +25,7 @@ from processes import (
 )
 
 import kg_gcnr_jax as kg
+from kg_gcnr_jax.compiling import Program
 from kg_gcnr_jax.networks import paths, scorer
 from kg_gcnr_jax.training import embedding_phase, path_phase, pretrain_phase, updates
 from kg_gcnr_jax.training.run import Run
@@ -39,6 +41,7 @@ def assert_close(model, other):
     assert model.evaluate()["mrr"] == pytest.approx(other.evaluate()["mrr"], abs=1e-3)
 
 
+@beside_a_cpu_process
 def test_four_devices_with_the_table_split_match_one(alone, tmp_path):
     run, settings = tmp_path / "run", SHORT | {"devices.split_table": True}
     with running(
@@ -59,6 +62,7 @@ def test_each_device_holds_a_quarter_of_the_table_and_no_step_gathers_it():
     assert max(found["largest"].values()) < 0.6 * rows * width, found  # Two layers' quarters.
 
 
+@beside_a_cpu_process
 def test_two_hosts_stop_together_notice_a_loss_and_match_one(alone, tmp_path):
     run = tmp_path / "run"
     words = [*train_words(tmp_path / "data", SHORT), "--workdir", run]
@@ -87,8 +91,8 @@ def test_a_missing_accelerator_is_refused_before_the_data_is_read(tmp_path):
 def test_the_training_steps_and_the_scorer_lower_for_accelerators(monkeypatch, facts):
     for module in (paths, scorer, path_phase):
         monkeypatch.setattr(module, "one_at_a_time", lambda: False)
-    # No program that was traced for a CPU may stand in for these.
-    monkeypatch.setattr(path_phase, "_gradient", path_phase._gradient.__wrapped__)
+    # No program that was traced for this device may stand in for these.
+    monkeypatch.setattr(Program, "__call__", lambda self, *given: self.__wrapped__(*given))
     run, params = Run(facts.dataset, facts.config), facts.params
     bare = {name: params["embedding"][name] for name in pretrain_phase.PRETRAINED}
     programs = [(lambda *given: facts.scorer(*given), params, facts.inputs([("town1", "in", "?")]))]

@@ -5,16 +5,26 @@ import re
 import signal
 import time
 
+import jax
 import pyarrow
 import pytest
 from command_line import call, contents, refusal, succeed
 from planted import SMALL, as_table, fact_tables, film_tables, language_facts
-from processes import SHORT, assert_same, finish, records, running, train_words, wait_for
+from processes import (
+    SHORT,
+    assert_same,
+    beside_a_cpu_process,
+    finish,
+    records,
+    running,
+    train_words,
+    wait_for,
+)
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax import buckets
+from kg_gcnr_jax import buckets, compiling
 from kg_gcnr_jax.data.formats import sql
-from kg_gcnr_jax.training import checkpoints, workdirs
+from kg_gcnr_jax.training import checkpoints, updates, workdirs
 from kg_gcnr_jax.training.course import Course
 from kg_gcnr_jax.training.run import Run
 
@@ -64,6 +74,7 @@ def test_factors_and_pruned_edges_come_back_too(monkeypatch, tmp_path):
     assert_same(train_to_the_end(dataset, config, tmp_path), unbroken)
 
 
+@beside_a_cpu_process
 def test_a_run_killed_while_it_writes_checkpoints_equals_an_unbroken_one(facts, tmp_path):
     run, settings = tmp_path / "run", SHORT | {"paths.batch_size": 16}
     words = [*train_words(tmp_path / "data", settings), "--workdir", run]
@@ -107,6 +118,15 @@ def test_a_signal_in_the_middle_of_reading_is_an_interruption_and_no_crash():
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, earlier)
+
+
+def test_a_run_goes_on_with_the_compiler_options_of_a_gpu(monkeypatch, facts, tmp_path):
+    program = updates.first_state
+    options = {"static_argnums": (0, 1, 2), "compiler_options": compiling.UNTUNED}
+    monkeypatch.setattr(program, "jitted", jax.jit(program.__wrapped__, **options))
+    stopped(monkeypatch, tmp_path)
+    kg.train(facts.dataset, SHORT, workdir=tmp_path, verbose=False)
+    assert [one["start_step"] for one in records(tmp_path) if "start_step" in one] == [0, 3]
 
 
 def test_the_budget_counts_what_earlier_starts_used(monkeypatch, facts, tmp_path):

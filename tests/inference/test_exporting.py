@@ -128,7 +128,7 @@ def test_a_full_disk_leaves_no_half_export(films, tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_pure_scorer_gives_what_recommend_gives(films):
+def test_the_pure_scorer_gives_what_recommend_gives(films, full_precision):
     users = ["u3", "u150"]
     scores = np.asarray(jax.jit(films.scorer)(films.params, films.inputs(users)))
     answers = films.recommend(users=users, k=120)

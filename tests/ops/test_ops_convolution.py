@@ -150,7 +150,7 @@ def test_senders_may_be_none(prepare):
 
 
 @plain_and_prepared
-def test_batching_and_padding_change_no_node(prepare):
+def test_batching_and_padding_change_no_node(prepare, full_precision):
     graphs, weights = [random_graph(), star(5)], normal(2, 3, 5, seed=3)
     padded = jraph.pad_with_graphs(jraph.batch_np(graphs), n_node=24, n_edge=80, n_graph=4)
     expected = np.concatenate([convolution(graph, *weights).nodes for graph in graphs])

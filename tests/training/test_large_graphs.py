@@ -5,7 +5,8 @@ from planted import SMALL, film_tables
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.data import neighbourhoods
-from kg_gcnr_jax.training import embedding_phase, memory
+from kg_gcnr_jax.networks.layers import Convolution
+from kg_gcnr_jax.training import embedding_phase, memory, settings
 from kg_gcnr_jax.training.run import Run
 
 SAMPLED = {"embedding.sample_above": 0, "paths.enabled": False}
@@ -54,6 +55,15 @@ def test_a_sampled_step_is_no_larger_on_a_larger_graph():
         return jax.tree.map(np.shape, (step.parts, step.rows))
 
     assert sizes(500) == sizes(5000)
+
+
+def test_an_own_convolution_gets_the_whole_graph_and_so_fewer_steps(films, monkeypatch):
+    monkeypatch.setattr(settings, "_size", lambda dataset: 10**6)
+    built_in, own = (
+        settings.resolve(kg.get_config(), films.dataset, modules).embedding.steps
+        for modules in (None, kg.Modules(convolution=Convolution()))
+    )
+    assert own < built_in
 
 
 def test_working_memory_carries_nothing_from_one_relation_to_the_next(facts):

@@ -45,6 +45,12 @@ def test_the_same_seed_gives_the_same_model_and_recompiles_nothing(films, caplog
     assert not np.allclose(other.params["embedding"]["table"], films.params["embedding"]["table"])
 
 
+def test_the_quick_config_finds_the_planted_genres_without_a_step():
+    model = kg.train(kg.read(**film_tables()), "quick", verbose=False)
+    assert not any("phase" in record for record in model.history)
+    assert np.mean([int(item[1:]) % 4 == 1 for item in model.recommend("u1")["item"]]) >= 0.8
+
+
 def test_a_run_compiles_its_step_once_however_many_rounds_it_has(caplog):
     changes = {
         "embedding.enabled": False,
@@ -131,7 +137,9 @@ def test_sampled_candidates_estimate_the_whole_softmax():
     assert np.mean(totals) == pytest.approx(weights.sum(), rel=0.03)
 
 
-def test_an_accelerators_whole_batch_gives_the_gradient_of_a_cpus_loop(films, monkeypatch):
+def test_an_accelerators_whole_batch_gives_the_gradient_of_a_cpus_loop(
+    films, monkeypatch, full_precision
+):
     run = Run(films.dataset, films.config)
     batch = path_phase.examples(run.view.builder, run.valid_sample(path_phase.PART_SIZE))
     arguments = ((run.scorer.paths, run.layout), films.params["paths"], batch, 8.0)
