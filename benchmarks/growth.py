@@ -72,6 +72,7 @@ def answer_times(model: kg.Model, users: list[str]) -> dict[str, float]:
     """Of a whole call, and of the path score's part: cutting a subgraph and scoring it."""
     ranker, rows = model._ranker, iter(model.dataset.users.rows(users))
     ids, score = iter(users), jit(0, one_core=True)(Scorer.path_logits)
+    item = iter(model.candidates[::7]).__next__
 
     def path_score() -> object:
         subgraphs = ranker.view.builder.subgraphs(np.array([next(rows)]), model.dataset.targets[:1])
@@ -80,6 +81,8 @@ def answer_times(model: kg.Model, users: list[str]) -> dict[str, float]:
     return {
         "path score, ms an answer": 1e3 * steady_seconds(path_score, 50),
         "recommend, ms": 1e3 * steady_seconds(lambda: model.recommend(next(ids)), 50),
+        "new user, ms": 1e3 * steady_seconds(lambda: model.recommend(history=[item(), item()]), 9),
+        "similar, ms": 1e3 * steady_seconds(lambda: model.similar(item()), 9),
     }
 
 

@@ -40,9 +40,7 @@ def ask(peer: str, script: str, *words: object, keep: bool = False) -> dict:
     if keep and kept.exists():
         return json.loads(kept.read_text())
     call = [python_of(peer), path, *words]
-    last = subprocess.run(call, check=True, stdout=subprocess.PIPE, cwd=HOME).stdout.splitlines()[
-        -1
-    ]
+    last = subprocess.check_output(call, cwd=HOME).splitlines()[-1]
     if keep:
         kept.write_bytes(last)
     return json.loads(last)

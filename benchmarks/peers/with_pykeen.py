@@ -24,7 +24,7 @@ WIDTH, RATE, CHECKS = 100, 0.005, 3
 # Each model has its fields, and batch sizes for training and for ranking. CompGCN's are small,
 # since it holds a product for each question, entity and dimension.
 _SMALL = {"entity_initializer": "xavier_normal", "relation_initializer": "xavier_normal"}
-RECIPES = {"ComplEx": (_SMALL | {"regularizer": None}, 512, 512), "CompGCN": ({}, 128, 4)}
+RECIPES = {"ComplEx": (_SMALL | {"regularizer": None}, 512, 512), "CompGCN": ({}, 128, 32)}
 
 
 class TimeIsUp(Exception):
