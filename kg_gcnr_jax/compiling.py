@@ -9,7 +9,7 @@ import jax
 import platformdirs
 from jax.experimental.compilation_cache import compilation_cache
 
-# Searching for the fastest kernel of each small product takes minutes, and wins back little.
+# Searching for the fastest kernel of each small product takes longer than a short run trains.
 UNTUNED: dict[str, Any] = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
 UNSPLIT: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 

@@ -26,3 +26,15 @@ def test_each_device_gets_its_own_options(backend, options, monkeypatch):
 def test_a_users_own_flag_wins(monkeypatch):
     monkeypatch.setenv("XLA_FLAGS", "--xla_gpu_autotune_level=4")
     assert options_on("gpu", monkeypatch) == {"xla_gpu_enable_triton_gemm": False}
+
+
+@pytest.mark.parametrize(
+    ("backend", "chosen", "used"),
+    [("gpu", None, "float32"), ("gpu", "bfloat16", "bfloat16"), ("cpu", None, None)],
+)
+def test_an_accelerator_multiplies_in_float32_unless_told(backend, chosen, used, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    seen = []
+    with jax.default_matmul_precision(chosen):
+        compiling.jit()(lambda: seen.append(jax.config.jax_default_matmul_precision))()
+    assert seen == [used]
