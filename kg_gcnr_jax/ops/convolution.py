@@ -14,6 +14,7 @@ from jraph import GraphsTuple
 
 from kg_gcnr_jax.ops import _rows
 from kg_gcnr_jax.ops._arrays import as_float, divide_or_zero
+from kg_gcnr_jax.ops._shapes import checks_shapes, require_shapes
 
 
 class WeightedEdges(NamedTuple):
@@ -116,6 +117,7 @@ def neighbour_mean(graph: GraphsTuple) -> Float[Array, "node dim"]:
     >>> neighbour_mean(graph).tolist()
     [[0.0], [0.0], [3.0]]
     """
+    require_shapes("neighbour_mean", nodes=(graph.nodes, "node dim"))
     nodes, edges = as_float(graph.nodes), _weighted_edges(graph)
     if edges.incoming is None or edges.outgoing is None:
         mean = _segment_mean(nodes, *_endpoints(graph), edges.weights)
@@ -150,6 +152,7 @@ def graph_convolution(
     return graph._replace(nodes=nodes)
 
 
+@checks_shapes
 def update_nodes(
     nodes: Float[Array, "node dim"],
     means: Float[Array, "node dim"],
@@ -165,6 +168,7 @@ def update_nodes(
     return activation(jnp.matmul(nodes, self_weights) + jnp.matmul(means, neighbour_weights))
 
 
+@checks_shapes
 def combine_layers(
     layers: Float[Array, "layer node dim"], weights: Float[Array, " layer"]
 ) -> Float[Array, "node dim"]:
@@ -182,6 +186,7 @@ def _endpoints(graph: GraphsTuple) -> tuple[Array, Array]:
     """Senders and receivers; jraph lets a graph without edges leave them None."""
     if graph.senders is None or len(graph.senders) == 0:
         return jnp.zeros(0, jnp.int32), jnp.zeros(0, jnp.int32)
+    require_shapes("A graph", senders=(graph.senders, "edge"), receivers=(graph.receivers, "edge"))
     return graph.senders, graph.receivers
 
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from kg_gcnr_jax.ops._arrays import as_float, as_mask, divide_or_zero
+from kg_gcnr_jax.ops._shapes import checks_shapes, require_shapes
 
 # One vector per relation stands for a diagonal matrix.
 Relations = Float[Array, "relation dim"] | Float[Array, "relation dim dim"]
@@ -29,9 +30,10 @@ class InterestSets(NamedTuple):
     mask: Bool[Array, "*query hop triple"]
 
 
+@checks_shapes
 def masked_softmax(
-    logits: Float[Array, "... n"], *, where: Bool[Array, "... n"] | None = None
-) -> Float[Array, "... n"]:
+    logits: Float[Array, "*batch n"], *, where: Bool[Array, "*#batch #n"] | None = None
+) -> Float[Array, "*batch n"]:
     """A softmax over the selected entries of the last axis; all zeros when there are none.
 
     >>> masked_softmax(jnp.zeros(3), where=jnp.array([True, False, True])).tolist()
@@ -43,6 +45,7 @@ def masked_softmax(
     return divide_or_zero(weights, weights.sum(-1, keepdims=True))
 
 
+@checks_shapes
 def relevance_probabilities(
     query: Float[Array, " dim"],
     heads: Float[Array, "triple dim"],
@@ -72,9 +75,10 @@ def relevance_probabilities(
     return masked_softmax(logits, where=where)
 
 
+@checks_shapes
 def interest_vector(
-    probabilities: Float[Array, "... triple"], tails: Float[Array, "... triple dim"]
-) -> Float[Array, "... dim"]:
+    probabilities: Float[Array, "*#batch triple"], tails: Float[Array, "*#batch triple dim"]
+) -> Float[Array, "*batch dim"]:
     """The interest that one hop reaches: `S = sum_i p_i t_i` (Eq. 5).
 
     >>> interest_vector(jnp.array([0.25, 0.75]), jnp.array([[4.0], [8.0]])).tolist()
@@ -83,6 +87,7 @@ def interest_vector(
     return jnp.einsum("...t,...td->...d", probabilities, tails)
 
 
+@checks_shapes
 def propagate_interests(
     query: Float[Array, " dim"],
     nodes: Float[Array, "node dim"],
@@ -99,6 +104,8 @@ def propagate_interests(
     >>> propagate_interests(jnp.ones(3), jnp.eye(3), jnp.ones((1, 3)), sets).tolist()
     [[0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
     """
+    fields = {name: (field, "hop triple") for name, field in sets._asdict().items()}
+    require_shapes("propagate_interests", **fields, log_weights=(log_weights, "hop triple"))
     # One gather for every hop, so that the gradient is one scatter into the table.
     heads, tails = jnp.asarray(nodes)[jnp.stack([sets.heads, sets.tails])]
     interests = []
@@ -116,6 +123,7 @@ def propagate_interests(
     return jnp.stack(interests) if interests else jnp.zeros((0, *query.shape), query.dtype)
 
 
+@checks_shapes
 def batch_propagate_interests(
     queries: Float[Array, "query dim"],
     nodes: Float[Array, "node dim"],
@@ -134,6 +142,7 @@ def batch_propagate_interests(
     return propagate(queries, nodes, relations, sets, log_weights)
 
 
+@checks_shapes
 def sum_interests(interests: Float[Array, "... hop dim"]) -> Float[Array, "... dim"]:
     """A user's vector, the sum over the hops: `u = S^1 + ... + S^k` (Eq. 6).
 
@@ -152,6 +161,8 @@ def time_weight(times: Array, newest: ArrayLike, first: ArrayLike, epsilon: Arra
     >>> [round(w, 3) for w in time_weight(jnp.array([0, 5, 10]), 10, 0, 1.0).tolist()]
     [0.368, 0.607, 1.0]
     """
+    ends = {"newest": (newest, "*#event"), "first": (first, "*#event")}
+    require_shapes("time_weight", times=(times, "*event"), **ends, epsilon=(epsilon, "*#event"))
     age = as_float(newest - times)
     span = as_float(newest - first).astype(age.dtype)  # type: ignore[operator]
     return jnp.exp(-jnp.asarray(epsilon, age.dtype) * divide_or_zero(age, span))

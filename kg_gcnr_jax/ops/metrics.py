@@ -12,13 +12,15 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from kg_gcnr_jax.ops._arrays import as_float, as_mask, divide_or_zero, masked_mean
+from kg_gcnr_jax.ops._shapes import checks_shapes
 
-Scores = Float[Array, "... item"]
-Labels = Shaped[Array, "... item"]
-Mask = Bool[Array, "... item"]
-PerQuery = Float[Array, "..."]
+Scores = Float[Array, "*query item"]
+Labels = Shaped[Array, "*query item"]
+Mask = Bool[Array, "*#query #item"]
+PerQuery = Float[Array, "*query"]
 
 
+@checks_shapes
 def precision_at_k(
     scores: Scores, labels: Labels, *, k: int, where: Mask | None = None
 ) -> PerQuery:
@@ -31,6 +33,7 @@ def precision_at_k(
     return divide_or_zero(hits, shown)
 
 
+@checks_shapes
 def recall_at_k(scores: Scores, labels: Labels, *, k: int, where: Mask | None = None) -> PerQuery:
     """The share of the relevant items that is in the top k: `hits / relevant` (Eq. 12).
 
@@ -41,6 +44,7 @@ def recall_at_k(scores: Scores, labels: Labels, *, k: int, where: Mask | None = 
     return divide_or_zero(hits, relevant)
 
 
+@checks_shapes
 def f1_at_k(scores: Scores, labels: Labels, *, k: int, where: Mask | None = None) -> PerQuery:
     """`2 precision recall / (precision + recall)`, both at k (Eq. 13).
 
@@ -51,6 +55,7 @@ def f1_at_k(scores: Scores, labels: Labels, *, k: int, where: Mask | None = None
     return divide_or_zero(2 * hits, shown + relevant)
 
 
+@checks_shapes
 def ndcg_at_k(scores: Scores, labels: Labels, *, k: int, where: Mask | None = None) -> PerQuery:
     """`sum(label / log2(1 + rank))` over the top k, divided by that of the best order.
 
@@ -66,8 +71,9 @@ def ndcg_at_k(scores: Scores, labels: Labels, *, k: int, where: Mask | None = No
     return divide_or_zero(dcg(ranked), dcg(ideal))
 
 
+@checks_shapes
 def filtered_rank(
-    scores: Scores, answer: Int[Array, "..."], *, where: Mask | None = None
+    scores: Scores, answer: Int[Array, "*query"], *, where: Mask | None = None
 ) -> PerQuery:
     """The answer's rank, from 1, among itself and the candidates in `where`.
 
@@ -85,8 +91,9 @@ def filtered_rank(
     return 1 + jnp.where(rivals, halves, 0).sum(-1).astype(jnp.float32) / 2
 
 
+@checks_shapes
 def mean_reciprocal_rank(
-    ranks: Float[Array, "... query"], *, where: Bool[Array, "... query"] | None = None
+    ranks: Float[Array, "*query"], *, where: Bool[Array, "*#query"] | None = None
 ) -> Float[Array, "..."]:
     """`mean(1 / rank)`; an infinite rank, for an answer never found, scores zero.
 
@@ -97,8 +104,9 @@ def mean_reciprocal_rank(
     return masked_mean(jnp.where(jnp.isnan(ranks), 0, 1 / ranks), where)
 
 
+@checks_shapes
 def hits_at_k(
-    ranks: Float[Array, "... query"], k: int, *, where: Bool[Array, "... query"] | None = None
+    ranks: Float[Array, "*query"], k: int, *, where: Bool[Array, "*#query"] | None = None
 ) -> Float[Array, "..."]:
     """`mean(rank <= k)`.
 
@@ -108,6 +116,7 @@ def hits_at_k(
     return masked_mean(as_float(jnp.atleast_1d(as_float(ranks)) <= k), where)
 
 
+@checks_shapes
 def auc(scores: Scores, labels: Labels, *, where: Mask | None = None) -> PerQuery:
     """The chance that a positive outscores a negative, with a tie counting half.
 
@@ -125,6 +134,7 @@ def auc(scores: Scores, labels: Labels, *, where: Mask | None = None) -> PerQuer
     return divide_or_zero(wins, as_float(negative.sum(-1)))
 
 
+@checks_shapes
 def accuracy(
     probabilities: Scores, labels: Labels, *, threshold: float = 0.5, where: Mask | None = None
 ) -> PerQuery:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from kg_gcnr_jax.ops._arrays import as_float, as_mask
+from kg_gcnr_jax.ops._shapes import checks_shapes, require_shapes
 
 # The block of scores that `eip_top_k` holds: enough to keep the matmul efficient.
 _QUERY_BLOCK = 256
@@ -16,22 +17,28 @@ _ENTITY_BLOCK = 2048
 _MOST_MEMBERS, _MOST_GATHERED = 32, 2**23
 
 
+@checks_shapes
 def access_probability(
-    users: Float[Array, "... dim"], items: Float[Array, "... dim"], time_weights: ArrayLike = 1.0
-) -> Float[Array, "..."]:
+    users: Float[Array, "*#pair dim"],
+    items: Float[Array, "*#pair dim"],
+    time_weights: ArrayLike = 1.0,
+) -> Float[Array, "*pair"]:
     """The chance that each user accesses its item: `sigmoid(u . v) W_time` (Eq. 8).
 
     >>> access_probability(jnp.array([1.0, 0.0]), jnp.array([0.0, 1.0]), 0.5).item()
     0.25
     """
     probabilities = jax.nn.sigmoid(jnp.einsum("...d,...d->...", users, items))
+    pairs = {"pairs": (probabilities, "*pair"), "time_weights": (time_weights, "*#pair")}
+    require_shapes("access_probability", **pairs)
     return probabilities * jnp.asarray(time_weights, probabilities.dtype)
 
 
 @jax.jit
+@checks_shapes
 def eip_scores(
-    queries: Float[Array, "query dim"], entities: Float[Array, "entity dim"]
-) -> Float[Array, "query entity"]:
+    queries: Float[Array, "*query dim"], entities: Float[Array, "entity dim"]
+) -> Float[Array, "*query entity"]:
     """Scores every entity for every query: `e_h . e_t` (Eq. 9).
 
     >>> eip_scores(jnp.array([[1.0, 2.0]]), jnp.array([[1.0, 0.0], [1.0, 1.0]])).tolist()
@@ -41,6 +48,7 @@ def eip_scores(
 
 
 @functools.partial(jax.jit, static_argnames="k")
+@checks_shapes
 def eip_top_k(
     queries: Float[Array, "query dim"], entities: Float[Array, "entity dim"], k: int
 ) -> tuple[Float[Array, "query k"], Int[Array, "query k"]]:
@@ -82,6 +90,7 @@ def _larger(best: Any, scores: Array) -> Array:
     return jnp.where(scores > best, scores, best)
 
 
+@checks_shapes
 def eip_prune(
     probabilities: Float[Array, " edge"],
     share: ArrayLike,
@@ -102,9 +111,10 @@ def eip_prune(
     return jnp.zeros_like(mask).at[order].set(stays, unique_indices=True) | ~mask
 
 
+@checks_shapes
 def complex_product(
-    a: Float[Array, "... dim"], b: Float[Array, "... dim"]
-) -> Float[Array, "... dim"]:
+    a: Float[Array, "*#batch dim"], b: Float[Array, "*#batch dim"]
+) -> Float[Array, "*batch dim"]:
     """Multiplies complex vectors, stored as their real half and then their imaginary half.
 
     `eip_scores(complex_product(heads, relations), tails)` is the ComplEx score.
@@ -118,6 +128,7 @@ def complex_product(
     return jnp.concatenate([real, imag], axis=-1)
 
 
+@checks_shapes
 def n3_penalty(vectors: Float[Array, "... dim"]) -> Float[Array, "..."]:
     """The N3 regulariser `sum_d |z_d|^3`, for vectors laid out as in `complex_product`.
 

@@ -7,6 +7,8 @@ import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float
 
+from kg_gcnr_jax.ops._shapes import checks_shapes
+
 
 def split(arrays: Any, mesh: Mesh | None, axis: int = 0) -> Any:
     """Gives each device a stretch of each array's `axis`, under `jit`. It need not divide evenly.
@@ -20,6 +22,7 @@ def split(arrays: Any, mesh: Mesh | None, axis: int = 0) -> Any:
     return jax.lax.with_sharding_constraint(arrays, NamedSharding(mesh, spec))
 
 
+@checks_shapes
 def across_rows(
     function: Callable[[Array], Array], values: Float[Array, "row dim"], mesh: Mesh | None
 ) -> Float[Array, "other_row dim"]:
