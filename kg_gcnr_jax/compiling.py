@@ -1,4 +1,4 @@
-"""How this package compiles: a cache that outlives the process, and options for each device."""
+"""How this package compiles: the options for each device, and where compiled code can run."""
 
 import functools
 import os
@@ -6,21 +6,25 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import platformdirs
-from jax.experimental.compilation_cache import compilation_cache
 
 # Searching for the fastest kernel of each small product takes longer than a short run trains.
 UNTUNED: dict[str, Any] = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
 UNSPLIT: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
-def use_compile_cache() -> None:
-    """Keeps compiled programs on disk, unless the user has set up JAX's cache already."""
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        folder = platformdirs.user_cache_path("kg-gcnr") / "compiled"
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        compilation_cache.reset_cache()  # JAX reads these at its first compile, which may be past.
+@functools.cache
+def _first_process() -> int:
+    return os.getpid()
+
+
+def require_unforked() -> None:
+    """A fork copies none of JAX's threads, so a child that used its parent's JAX would hang."""
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "This process was forked from one that had trained or asked a model, and JAX cannot "
+            "run in it.\nStart the workers with multiprocessing.get_context('spawn') or with "
+            "joblib, or fork before the first call."
+        )
 
 
 def jit(*static_argnums: int, one_core: bool = False, **options: Any) -> Callable[..., "Program"]:
@@ -46,6 +50,7 @@ class Program:
         return self._jit(compiler_options={k: v for k, v in options.items() if k not in flags})
 
     def __call__(self, *arguments: Any) -> Any:
+        require_unforked()
         if jax.default_backend() == "cpu" or jax.config.jax_default_matmul_precision:  # type: ignore[attr-defined]
             return self.jitted(*arguments)
         # An accelerator's own default rounds by the batch's shape, enough to reorder a list.

@@ -17,6 +17,7 @@ set -euo pipefail
 
 readonly UNFINISHED=75
 platform="${KG_GCNR_PLATFORM:-gpu}"
+job="$SLURM_JOB_ID"
 
 if [[ -n "${SLURM_ARRAY_TASK_ID:-}" ]]; then
   first="${SLURM_ARRAY_TASK_MIN:?}"
@@ -24,6 +25,8 @@ if [[ -n "${SLURM_ARRAY_TASK_ID:-}" ]]; then
     echo "Give --array a range without gaps, such as 1-8." >&2
     exit 2
   fi
+  # The last task's SLURM_JOB_ID is that of the whole array.
+  job="${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID"
   command=(sweep --platform "$platform" --jobs "$SLURM_ARRAY_TASK_COUNT")
   command+=(--job "$((SLURM_ARRAY_TASK_ID - first + 1))")
 else
@@ -41,6 +44,6 @@ trap 'ended=true' TERM
 status=0
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" kg-gcnr "${command[@]}" "$@" || status=$?
 if ((status == UNFINISHED)) && ! "$ended"; then
-  scontrol requeue "$SLURM_JOB_ID"
+  scontrol requeue "$job"
 fi
 exit "$status"

@@ -8,7 +8,7 @@ from pathlib import Path
 import platformdirs
 
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.files import atomic_path
+from kg_gcnr_jax.files import atomic_path, writing_to
 
 _CONVE = "https://github.com/TimDettmers/ConvE/raw/master/"
 _LIGHTKG = (
@@ -52,7 +52,8 @@ def fetch(name: str) -> Path:
     cache = Path(os.environ.get("KG_GCNR_CACHE") or platformdirs.user_cache_dir("kg-gcnr"))
     folder = cache / "data" / name
     if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
+        with writing_to(f"{cache} (KG_GCNR_CACHE)"):
+            folder.parent.mkdir(parents=True, exist_ok=True)
         address, digests = CATALOGUE[name]
         with atomic_path(folder) as partial:
             for file, digest in digests.items():

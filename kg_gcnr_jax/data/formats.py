@@ -103,9 +103,13 @@ def _bytes(path: Path, options: ReadOptions) -> bytes:
     limit = int(options.max_gigabytes * 2**30)
     opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
     if path.stat().st_size <= limit:
+        raw = bytearray()
         with opener(path, "rb") as file:
-            if len(raw := file.read(limit + 1)) <= limit:
-                return raw
+            # In blocks, since `read(limit)` would first claim that much memory.
+            while len(raw) <= limit and (block := file.read(2**24)):
+                raw += block
+        if len(raw) <= limit:
+            return bytes(raw)
     raise InputError(
         f"{path} is over {options.max_gigabytes:g} GiB, and reading takes about ten times a "
         "file's size in memory. If you have that, raise --config.data.max_gigabytes."

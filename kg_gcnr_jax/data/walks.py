@@ -5,11 +5,13 @@ any edge, by the root of its relation's fan-out; and the asked relation alone, b
 by the fan-out itself. With timestamps the second and the last favour the head's recent edges.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
+from kg_gcnr_jax.caches import CachedLoop
 from kg_gcnr_jax.data.graph import Graph
 from kg_gcnr_jax.data.habits import HEAT
 from kg_gcnr_jax.data.newcomers import Newcomers
@@ -19,7 +21,7 @@ FACTS = 8  # The columns of `Cut.facts`, before those of the head's habits.
 EPSILON = 10.0  # Of Eq. 7. The walk runs on the host, so it cannot use the learned one.
 BINS = 4096  # Positive float32 values by their leading bits: 16 bins to a doubling.
 
-compiled = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+compiled = functools.partial(CachedLoop, nogil=True, fastmath=True, error_model="numpy")
 inner = numba.njit(fastmath=True, error_model="numpy", no_cpython_wrapper=True)  # type: ignore[call-overload]
 
 

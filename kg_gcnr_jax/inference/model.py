@@ -10,7 +10,8 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from kg_gcnr_jax.compiling import use_compile_cache
+from kg_gcnr_jax.caches import use_compile_cache
+from kg_gcnr_jax.compiling import require_unforked
 from kg_gcnr_jax.data.dataset import Dataset, Edges
 from kg_gcnr_jax.data.statistics import Statistics
 from kg_gcnr_jax.errors import InputError
@@ -206,9 +207,14 @@ class Model:
 
     def ranker(self, use: str) -> Ranker:
         """The ranking routine on the graph for `valid`, for `test`, or for `answers`."""
+        require_unforked()
         view = View.of(self.dataset, self.statistics, self.config, use)
         layout = Layout.over(jax.local_devices(), self.dataset, self.config)
         return Ranker(self.scorer, self.params, self.learned, view, layout)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For a worker process: the fields alone, without what calls have cached."""
+        return _unpickled, tuple(getattr(self, field.name) for field in dataclasses.fields(self))
 
     def __repr__(self) -> str:
         job = "items" if self.dataset.recommends else "entities"
@@ -287,6 +293,11 @@ def load(run: saving.Location, modules: Modules | None = None) -> Model:
                 "Pass the modules that it was trained with, with the same fields."
             )
     return model
+
+
+def _unpickled(*fields: Any) -> Model:
+    use_compile_cache()
+    return Model(*fields)
 
 
 def _pick(ids: Sequence[str], rows: np.ndarray) -> list[Any]:

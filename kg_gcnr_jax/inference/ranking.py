@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.compiling import jit
+from kg_gcnr_jax.compiling import jit, require_unforked
 from kg_gcnr_jax.data.batches import Batch, BatchBuilder
 from kg_gcnr_jax.data.dataset import Edges
 from kg_gcnr_jax.data.graph import Graph, graphs_tuple
@@ -120,6 +120,7 @@ class Ranker:
 
         This host's devices take the batches in turn.
         """
+        require_unforked()
         size = 1 if len(heads) <= FEW or edit else BATCH_SIZE
         chunks = [np.arange(at, min(at + size, len(heads))) for at in range(0, len(heads), size)]
         self._warm()

@@ -1,5 +1,6 @@
 """The hosts of one job: joining them through `jax.distributed`, and what they tell each other."""
 
+import os
 from typing import Any
 
 import jax
@@ -29,6 +30,9 @@ def _initialise(devices: ConfigDict) -> None:
     }
     if devices.coordinator:
         options["cluster_detection_method"] = "deactivate"
+        # JAX would listen on every interface.
+        bound = os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", devices.coordinator)
+        options["coordinator_bind_address"] = bound
     named = (devices.coordinator, devices.hosts, devices.host) if devices.coordinator else ()
     try:
         jax.distributed.initialize(*named, **options)

@@ -1,8 +1,8 @@
 """Refuses a run that cannot fit in the machine's memory, before any time is spent on it."""
 
-import os
 from pathlib import Path
 
+import psutil
 from ml_collections import ConfigDict
 
 from kg_gcnr_jax.data.dataset import Dataset
@@ -45,6 +45,6 @@ def least_bytes(config: ConfigDict, dataset: Dataset, on_cpu: bool) -> dict[str,
 
 
 def machine_bytes() -> float:
-    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    installed = psutil.virtual_memory().total
     limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else ""
     return min(installed, int(limit)) if limit.isdigit() else installed

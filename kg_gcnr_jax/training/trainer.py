@@ -9,7 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from kg_gcnr_jax.compiling import jit, use_compile_cache
+from kg_gcnr_jax.caches import use_compile_cache
+from kg_gcnr_jax.compiling import jit, require_unforked
 from kg_gcnr_jax.config import ConfigLike, get_config
 from kg_gcnr_jax.data.dataset import Dataset
 from kg_gcnr_jax.errors import InputError
@@ -73,6 +74,7 @@ def train(
     run = Run(
         dataset, resolve(get_config(config, overrides), dataset, modules), modules or Modules()
     )
+    require_unforked()
     hosts.join(run.config.devices)
     require_room(run.config, dataset, on_cpu=jax.default_backend() == "cpu")
     use_compile_cache()

@@ -50,7 +50,7 @@ def two_hosts(*words, devices=1):
         address = f"127.0.0.1:{free.getsockname()[1]}"
     shared = {"distributed": True, "coordinator": address, "hosts": 2}
     words = [*words, *(f"--config.devices.{key}={value}" for key, value in shared.items())]
-    options = {"devices": devices, "JAX_COORDINATOR_BIND_ADDRESS": address, **QUICK}
+    options = {"devices": devices, **QUICK}
     with (
         running(*words, "--config.devices.host=0", **options) as first,
         running(*words, "--config.devices.host=1", **options) as second,

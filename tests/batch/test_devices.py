@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import psutil
 import pytest
 from command_line import refusal
 from processes import (
@@ -68,6 +69,9 @@ def test_two_hosts_stop_together_notice_a_loss_and_match_one(alone, tmp_path):
     words = [*train_words(tmp_path / "data", SHORT), "--workdir", run]
     with two_hosts(*words) as (first, second):
         wait_for(lambda: len(records(run)) >= 2, first)
+        sockets = psutil.Process(first.pid).net_connections()
+        listening = {one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN}
+        assert listening and not listening & {"::", "0.0.0.0"}
         second.terminate()
         finish(first, 75), finish(second, 75)
     before = len(records(run))

@@ -40,3 +40,11 @@ def test_the_tpu_script_quotes_for_the_remote_shell(tmp_path):
     words = ["my tpu", "zone", "gs://data", f"gs://{ODD}", "--target", ODD]
     code, seen = launch(tmp_path, "tpu.sh", words, stand_ins)
     assert code == 0 and f"gs://{ODD}" in seen and seen[-2:] == ["--target", ODD]
+
+
+def test_an_array_task_requeues_itself_alone(tmp_path):
+    task = {"JOB_ID": "7", "TASK_ID": "3", "TASK_MIN": "1", "TASK_MAX": "3", "TASK_COUNT": "3"}
+    slurm = {f"SLURM_ARRAY_{name}": value for name, value in task.items()}
+    slurm |= {"SLURM_CPUS_PER_TASK": "2", "SLURM_JOB_ID": "7"}
+    stand_ins = {"srun": "exit 75", "scontrol": RECORD}
+    assert launch(tmp_path, "train.slurm", [], stand_ins, **slurm) == (75, ["requeue", "7_3"])

@@ -124,6 +124,10 @@ def test_a_file_past_the_limit_is_refused_with_the_setting(tmp_path):
         read_saved(tmp_path, gzip.compress(CLEAN.encode() * 1000), "a.csv.gz", max_gigabytes=1e-5)
 
 
+def test_a_limit_above_the_machines_memory_claims_none_of_it(tmp_path):
+    assert len(read_saved(tmp_path, CLEAN, max_gigabytes=1e6).train) == 2
+
+
 def test_an_option_settles_an_ambiguous_date(tmp_path):
     dataset = read_saved(tmp_path, "user,item,date\n1,2,01/02/2024\n", date_order="month-first")
     assert dataset.train.times[0] == datetime.datetime(2024, 1, 2, tzinfo=datetime.UTC).timestamp()
