@@ -18,7 +18,7 @@ def get_config() -> ConfigDict:
     pretrain.enabled = True
     pretrain.factorise = True  # False: ComplEx on the facts when recommending too.
     pretrain.batch_size = 512
-    pretrain.candidates = 1536
+    pretrain.candidates = 1536  # A step also has room for both ends of all its facts.
     pretrain.learning_rate = 0.3
     pretrain.n3 = 0.03
     pretrain.relation_loss = 0.25
@@ -41,11 +41,11 @@ def get_config() -> ConfigDict:
     embedding.loss = "softmax"  # Or "binary", the paper's Eq. 10.
     embedding.hidden_share = 0.2  # Of the target edges, in each round.
     embedding.batch_size = 256
-    embedding.candidates = 4096
+    embedding.candidates = 4096  # A step also has room for an answer to each question.
     embedding.sample_above = 64_000  # Nodes plus an eighth of the edges: steps sample neighbours.
     embedding.learning_rate = 0.002  # 0 leaves it as pre-training did.
     embedding.dropout = 0.1
-    embedding.n3 = 0.02
+    embedding.n3 = -1.0  # -1: from the data.
     embedding.steps = 0
     embedding.time_share = 0.0  # 0: from the data.
 

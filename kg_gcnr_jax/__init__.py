@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from kg_gcnr_jax.data.reading import read
     from kg_gcnr_jax.errors import InputError, Unfinished
     from kg_gcnr_jax.inference.answers import Answers
+    from kg_gcnr_jax.inference.comparing import compare
     from kg_gcnr_jax.inference.model import Model, load
     from kg_gcnr_jax.networks.modules import Modules
     from kg_gcnr_jax.reporting.report import report
@@ -25,6 +26,7 @@ __all__ = [
     "Modules",
     "Unfinished",
     "batches",
+    "compare",
     "get_config",
     "load",
     "ops",
@@ -43,6 +45,7 @@ _HOMES = {
     "Modules": "networks.modules",
     "Unfinished": "errors",
     "batches": "training.batches",
+    "compare": "inference.comparing",
     "get_config": "config",
     "load": "inference.model",
     "read": "data.reading",

@@ -15,6 +15,7 @@ from kg_gcnr_jax.errors import InputError, did_you_mean
 
 ConfigLike: TypeAlias = str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | None
 
+FROM_THE_DATA = -1.0  # For a setting in which 0 has a meaning of its own.
 _POSITIVE = {"width", "triples", "batch_size", "candidates", "learning_rate"}
 _POSITIVE |= {"per_phase", "patience", "timeout"}
 _FRACTIONS = {"hidden_share", "prune_share", "dropout"}
@@ -97,6 +98,8 @@ def _check(config: ConfigDict) -> None:
     for key, value in flatten(config):
         name = key.rpartition(".")[2]
         if key.startswith("data.") or isinstance(value, str | bool):
+            continue
+        if key == "embedding.n3" and value == FROM_THE_DATA:
             continue
         _require(value is not None and 0 <= value < math.inf, key, value, "0 or more")
         may_be_zero = name not in _POSITIVE or key == "embedding.learning_rate"

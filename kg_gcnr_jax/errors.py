@@ -8,6 +8,14 @@ class InputError(ValueError):
     """A fault in the user's files, ids, flags or config. The message names the way out."""
 
 
+class LearnedRows(InputError):
+    """Rows were to be scored that the model has learned from."""
+
+    @property
+    def cause(self) -> str:
+        return str(self).partition("\n")[0]
+
+
 class Unfinished(KeyboardInterrupt):
     """SIGTERM or Ctrl-C stopped training. The same call goes on from the checkpoint."""
 

@@ -74,3 +74,18 @@ def fact_tables():
         "valid": as_table(speaks[30:60]),
         "test": as_table(speaks[:30]),
     }
+
+
+def launch_tables():
+    """Customer `c{n}` buys in group n % 4. In the last days, `c0` to `c139` buy their launch."""
+    rng, rows = np.random.default_rng(0), []
+    for customer in range(200):
+        for shelf in rng.choice(30, 8, replace=False):
+            rows.append((f"c{customer}", f"p{4 * shelf + customer % 4}", rng.integers(97 * 86_400)))
+    launches = [(f"c{n}", f"launch{n % 4}", 97 * 86_400 + 1000 * n) for n in range(140)]
+    return [
+        {"user": users, "item": items, "timestamp": 1_700_000_000 + np.array(times)}
+        for users, items, times in (
+            zip(*part, strict=True) for part in (rows + launches, rows, launches)
+        )
+    ]

@@ -37,14 +37,17 @@ def train(given: Given) -> None:
     from kg_gcnr_jax.data.folders import ROLES
     from kg_gcnr_jax.inference.saving import is_finished
     from kg_gcnr_jax.training import hosts
+    from kg_gcnr_jax.training.run import Run
+    from kg_gcnr_jax.training.settings import resolve
+    from kg_gcnr_jax.training.workdirs import require_same_finished
 
-    if is_finished(given.workdir):
-        show(f"{given.workdir} holds a finished model, so nothing was trained or changed.")
-        show("To train again, name another --workdir or delete that one.")
-        return
     hosts.join(config.devices)  # A missing accelerator is told before the data is read.
     tables = {role: getattr(given, role) for role in ROLES}
     dataset = kg.read(given.data, **tables, **config.data.to_dict())
+    if is_finished(given.workdir):
+        require_same_finished(given.workdir, Run(dataset, resolve(config, dataset)))
+        show(f"{given.workdir} holds the finished model of this data and these settings.")
+        return
     model = kg.train(dataset, config, workdir=given.workdir, started=given.started)
     if hosts.is_first():
         show(_saved(model, given.workdir))
@@ -59,8 +62,17 @@ def evaluate(given: Given) -> None:
         candidates=given.candidates,
         predictions=given.predictions,
         per_query=given.per_query,
+        trust_predictions=bool(given.trust_predictions),
     )
     show(json.dumps(metrics) if given.json else metrics_table(metrics))
+
+
+def compare(given: Given) -> None:
+    from kg_gcnr_jax.reporting.text import comparison_table
+
+    first, second = map(kg.load, given.runs)
+    found = kg.compare(first, second, given.test, k=given.k)
+    show(json.dumps(found) if given.json else comparison_table(found, *given.runs))
 
 
 def recommend(given: Given) -> None:

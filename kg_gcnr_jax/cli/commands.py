@@ -21,6 +21,7 @@ _TABLES = {
 _K = Flag("k", "K", "The length of each list.", default=10)
 _CANDIDATES = Flag("candidates", "FILE", "Rank only these ids.")
 _EXPLAIN = Flag("explain", "", "Give the strongest paths behind each answer.")
+_JSON = Flag("json", "", "Print one flat JSON object.")
 _OUTPUT = Flag("output", "FILE", "Write a .csv, .tsv, .jsonl or .parquet file, not text.")
 
 _SOURCES = (
@@ -34,7 +35,7 @@ _DEMO = Command(
     actions.demo,
     "Train on well-known films and simulated viewers, and recommend.",
     (Flag("workdir", "RUN", "Keep the model here, or reuse the one that is here."),),
-    takes_run=False,
+    runs=0,
 )
 _TRAIN = Command(
     "train",
@@ -47,7 +48,7 @@ _TRAIN = Command(
         Flag("minutes", "MINUTES", "The wall-clock budget of the whole command."),
         Flag("seed", "SEED", "With no budget, the same seed gives the same model on a CPU."),
     ),
-    takes_run=False,
+    runs=0,
     note="--config.KEY=VALUE changes one setting, as in --config.paths.width=16.",
 )
 _EVALUATE = Command(
@@ -59,9 +60,19 @@ _EVALUATE = Command(
         _K,
         _CANDIDATES,
         Flag("predictions", "FILE", "Score another tool's ranked lists under the same rules."),
+        Flag(
+            "trust-predictions", "", "Score the lists even if they seem to have seen the answers."
+        ),
         Flag("per-query", "FILE", "Write each user's or answer's result here."),
-        Flag("json", "", "Print one flat JSON object."),
+        _JSON,
     ),
+)
+_COMPARE = Command(
+    "compare",
+    actions.compare,
+    "Score two runs on the same held-out rows, and say which is better.",
+    (Flag("test", "FILE", "Score these rows, not the runs' own held-out part."), _K, _JSON),
+    runs=2,
 )
 _RECOMMEND = Command(
     "recommend",
@@ -160,8 +171,8 @@ _SWEEP = Command(
         Flag("job", "K", "Which of those this is, from 1.", default=1),
         Flag("platform", "ID", "gpu, tpu or cpu: fail on any other."),
     ),
-    takes_run=False,
+    runs=0,
 )
 
-_IN_ORDER = (_DEMO, _TRAIN, _EVALUATE, _RECOMMEND, _COMPLETE, _SCORE, _SIMILAR, _UPDATE)
+_IN_ORDER = (_DEMO, _TRAIN, _EVALUATE, _COMPARE, _RECOMMEND, _COMPLETE, _SCORE, _SIMILAR, _UPDATE)
 COMMANDS = {command.name: command for command in (*_IN_ORDER, _REPORT, _EXPORT, _SPLIT, _SWEEP)}

@@ -34,7 +34,7 @@ class Command:
     action: Callable[[Given], None]
     summary: str
     flags: tuple[Flag, ...]
-    takes_run: bool = True
+    runs: int = 1  # How many finished runs it takes.
     one_of: tuple[tuple[str, ...], ...] = ()  # Flags from exactly one group must be given.
     note: str = ""
 
@@ -74,7 +74,8 @@ def _parse(command: Command, words: Sequence[str]) -> Given:
         return given
     if configurable:
         given.config = overrides.define(given.config, rest, overriding)
-    given.run = _run(command, _read(command, overriding, rest, known_only=False))
+    given.runs = _runs(command, _read(command, overriding, rest, known_only=False))
+    given.run = next(iter(given.runs), None)
     _check_presence(command, values)
     return given
 
@@ -100,13 +101,17 @@ def _read(
         raise _fault(command, f"--{name} takes {wanted}, not {value!r}.") from None
 
 
-def _run(command: Command, loose: list[str]) -> str | None:
-    if stray := loose[command.takes_run :]:
+def _runs(command: Command, loose: list[str]) -> list[str]:
+    if stray := loose[command.runs :]:
         hint = "Give each value its own flag, and quote one that has spaces."
         raise _fault(command, f"{command.name} did not expect {stray[0]!r}.", hint)
-    if command.takes_run and not any(loose):
-        raise _fault(command, f"{command.name} needs RUN, the --workdir of a finished run.")
-    return loose[0] if loose else None
+    if sum(map(bool, loose)) < command.runs:
+        runs = " ".join(["RUN"] * command.runs)
+        raise _fault(
+            command,
+            f"{command.name} needs {runs}, the --workdir of a finished run.",
+        )
+    return loose
 
 
 def _check_presence(command: Command, values: flags.FlagValues) -> None:

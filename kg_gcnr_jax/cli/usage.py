@@ -16,9 +16,9 @@ def overview(commands: Iterable[Command]) -> str:
 
 def page(command: Command) -> str:
     required = [flag.spelling for flag in command.flags if flag.required]
-    words = [command.name, *(["RUN"] if command.takes_run else []), *required, "[FLAGS]"]
+    words = [command.name, *["RUN"] * command.runs, *required, "[FLAGS]"]
     about = [command.summary, command.note, command.choice]
-    if command.takes_run:
+    if command.runs:
         about.insert(1, "RUN is the --workdir of a finished run.")
     rows = {flag.spelling: _describe(flag) for flag in command.flags}
     return _page(" ".join(words), "\n".join(filter(None, about)), rows)

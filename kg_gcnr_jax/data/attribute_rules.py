@@ -3,6 +3,7 @@
 import ast
 import collections
 import dataclasses
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Self
@@ -13,6 +14,7 @@ import pyarrow as pa
 from kg_gcnr_jax.data import values
 from kg_gcnr_jax.data.columns import untyped
 from kg_gcnr_jax.data.options import ReadOptions
+from kg_gcnr_jax.data.round_bins import round_edges
 
 _CODE = re.compile(r"((\b|_)(?i:id|code|no)|[a-z](Id|ID)|(?i:zip|zipcode|postcode))$")
 _LONGEST_VALUE = 60
@@ -24,12 +26,14 @@ class Rule:
 
     kind: str  # category, number, date, or text, which is left out
     separator: str = "|"
-    starts: list[float] = dataclasses.field(default_factory=list)  # Of the bins.
-    labels: list[str] = dataclasses.field(default_factory=list)
+    bin_edges: list[float] = dataclasses.field(default_factory=list)  # Between the bins.
+    labels: list[str] = dataclasses.field(default_factory=list)  # Of the bins, if there are any.
     habits: values.Habits = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def fit(cls, title: str, cells: pa.Array, place: str, options: ReadOptions) -> Self:
+    def fit(
+        cls, title: str, cells: pa.Array, place: str, options: ReadOptions, personal: bool
+    ) -> Self:
         filled = cells.filter(~values.is_missing(cells))
         sample = filled[:: max(1, len(filled) // 20_000)].to_pylist()
         padded = any(re.fullmatch(r"0\d+", cell) for cell in sample)
@@ -41,7 +45,8 @@ class Rule:
                 # A few values such as 1, 2 and 3+ are categories, and none of them is lost.
                 needed = 1 if len(filled.unique()) <= options.bins else 0.9
                 if np.isfinite(amounts).mean() >= needed:
-                    return rule._binned(amounts[np.isfinite(amounts)], options.bins)
+                    binned = rule._binned_roundly if personal else rule._binned
+                    return binned(amounts[np.isfinite(amounts)], options.bins)
         rule = cls("category", " " if title.endswith("_seq") else _separator(sample))
         return cls("text") if _is_text([v for cell in sample for v in rule._split(cell)]) else rule
 
@@ -59,10 +64,10 @@ class Rule:
 
     def label(self, value: str) -> str:
         """The node of an exact value: its bin, where there are bins."""
-        if self.kind == "category":
+        if not self.labels:
             return value
         amount = np.datetime64(value, "s").astype(float) if self.kind == "date" else float(value)
-        return self.labels[max(0, int(np.searchsorted(self.starts, amount, "right")) - 1)]
+        return self.labels[int(np.searchsorted(self.bin_edges, amount, "right"))]
 
     def _split(self, cell: str) -> list[str]:
         parts = _as_list(cell) if cell.startswith("[") else None
@@ -79,7 +84,18 @@ class Rule:
         ends = known[np.searchsorted(known, [*starts[1:], np.inf]) - 1]
         spans = (dict.fromkeys(map(self._spell, span)) for span in zip(starts, ends, strict=True))
         labels = [" to ".join(span) for span in spans]
-        return dataclasses.replace(self, starts=starts.tolist(), labels=labels)
+        return dataclasses.replace(self, bin_edges=starts[1:].tolist(), labels=labels)
+
+    def _binned_roundly(self, amounts: np.ndarray, bins: int) -> Self:
+        """For users: neither an edge nor a label tells anyone's own number."""
+        if len(np.unique(amounts)) <= bins:
+            return self
+        if not (edges := round_edges(amounts, bins, are_dates=self.kind == "date")):
+            return self
+        spelt = list(map(self._spell, edges))
+        between = [f"{low} to under {high}" for low, high in itertools.pairwise(spelt)]
+        labels = [f"under {spelt[0]}", *between, f"{spelt[-1]} and over"]
+        return dataclasses.replace(self, bin_edges=edges, labels=labels)
 
 
 def _as_list(cell: str) -> list[str] | None:

@@ -11,11 +11,12 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 
 import numpy as np
+import pyarrow as pa
 
 from kg_gcnr_jax.data import values
 from kg_gcnr_jax.data.attribute_rules import Rule
 from kg_gcnr_jax.data.columns import plain
-from kg_gcnr_jax.data.dataset import Dataset
+from kg_gcnr_jax.data.dataset import LEAST_USERS, Dataset
 from kg_gcnr_jax.data.events import background_relation, event_names
 from kg_gcnr_jax.data.numbering import rows_of
 from kg_gcnr_jax.data.rows import Ids, Reading, Rows
@@ -27,17 +28,18 @@ Holders = dict[str, list[str]]
 
 
 def attribute_rows(table: Table, place: int, kind: str, old: Dataset, reading: Reading) -> Rows:
-    """The facts of one column. A value needs two holders, or a node that is already there."""
+    """The facts of one column. A value needs enough holders, or a node that is already there."""
     column, rule = _rule(table, place, kind, reading)
     holders = {} if rule.kind == "text" else _holders(table, place, kind, rule, reading)
     if kind == "item" and rule.kind != "text":
         stored = reading.rules.setdefault("holders", {})
         holders = stored[column] = _merged([*stored.get(column, {}).items(), *holders.items()])
-    known = _nodes(old, column)
+    known = value_nodes(old, column)
     labelled = ((rule.label(value), ids) for value, ids in holders.items())
     groups = _merged([*((label, []) for label in known), *labelled])
-    shared = {label: ids for label, ids in groups.items() if len(ids) > 1 or label in known}
-    reading.notes.append(_summary(f"{table.name}, column {column}", rule, shared, groups))
+    least = LEAST_USERS if kind == "user" else 2
+    shared = {label: ids for label, ids in groups.items() if len(ids) >= least or label in known}
+    reading.notes.append(_summary(f"{table.name}, column {column}", rule, shared, groups, kind))
     heads = Ids.of(kind, [id_ for ids in shared.values() for id_ in ids])
     codes = np.repeat(np.arange(len(shared)), np.array([len(ids) for ids in shared.values()], int))
     tails = Ids("entity", [f"{column}={label}" for label in shared], codes)
@@ -54,7 +56,9 @@ def forget_items(rules: dict, items: Iterable[str]) -> None:
 
 def value_rows(dataset: Dataset, kind: str) -> list[int]:
     """The nodes that are attribute values of items or of users."""
-    return [row for column in _columns(dataset, kind) for row in _nodes(dataset, column).values()]
+    return [
+        row for column in _columns(dataset, kind) for row in value_nodes(dataset, column).values()
+    ]
 
 
 def describe_user(
@@ -65,12 +69,12 @@ def describe_user(
     for asked, cell in attributes.items():
         column = _match(asked, _columns(dataset, "user"), "Users have no attribute")
         rule, found = _asked(dataset, "user", column, cell)
-        nodes = _nodes(dataset, column)
+        nodes = value_nodes(dataset, column)
         (relation,) = dataset.relations.rows([background_relation(column, dataset.rules)])
         for label in map(rule.label, found):
-            if rule.kind == "category" or label in nodes:  # A bin of one user has no node.
+            if rule.kind == "category" or label in nodes:  # A rare number has no node.
                 edges.append(
-                    (relation, nodes[_match(label, nodes, f"No two users have the {column}")])
+                    (relation, nodes[_match(label, nodes, f"Too few users have the {column}")])
                 )
     relations, rows = np.array(sorted(set(edges)), np.int32).reshape(-1, 2).T
     return relations, rows
@@ -133,7 +137,7 @@ def _match(asked: str, known: Iterable[str], problem: str) -> str:
     names = list(known)
     if asked in names:
         return asked
-    if same := [name for name in names if _folded(name) == _folded(asked)]:
+    if same := [name for name in names if folded(name) == folded(asked)]:
         return same[0]
     hint = did_you_mean(asked, names) or f"Some that exist: {', '.join(names[:10]) or 'none'}."
     raise InputError(f"{problem} {asked}. {hint}")
@@ -143,7 +147,7 @@ def _columns(dataset: Dataset, kind: str) -> dict[str, dict]:
     return dataset.rules.get("attributes", {}).get(kind, {})
 
 
-def _nodes(dataset: Dataset, column: str) -> dict[str, int]:
+def value_nodes(dataset: Dataset, column: str) -> dict[str, int]:
     ids, prefix = enumerate(dataset.entities, dataset.entities.start), f"{column}="
     return {id_.removeprefix(prefix): row for row, id_ in ids if id_.startswith(prefix)}
 
@@ -155,7 +159,13 @@ def _rule(table: Table, place: int, kind: str, reading: Reading) -> tuple[str, R
     if column not in rules:
         typed = table.header[place] if table.header else title
         where = f"{table.name}, column {title}"
-        rule = Rule.fit(typed, table.columns[place], where, reading.options)
+        cells = table.columns[place]
+        if kind == "user":  # A user who has several rows is still one person.
+            pairs = pa.table({"id": table[kind], "cell": cells}).group_by(
+                ["id", "cell"], use_threads=False
+            )
+            cells = pairs.aggregate([])["cell"].combine_chunks()
+        rule = Rule.fit(typed, cells, where, reading.options, personal=kind == "user")
         rules[column] = dataclasses.asdict(rule)
     return column, Rule(**rules[column])
 
@@ -182,17 +192,18 @@ def _merged(groups: Iterable[tuple[str, list[str]]]) -> Holders:
     spellings: dict[str, str] = {}
     merged: Holders = collections.defaultdict(list)
     for value, ids in groups:
-        merged[spellings.setdefault(_folded(value), value)] += ids
+        merged[spellings.setdefault(folded(value), value)] += ids
     return {value: sorted(set(ids)) for value, ids in merged.items()}
 
 
-def _folded(value: str) -> str:
+def folded(value: str) -> str:
     return unicodedata.normalize("NFKC", value).casefold()
 
 
-def _summary(place: str, rule: Rule, shared: Holders, groups: Holders) -> str:
+def _summary(place: str, rule: Rule, shared: Holders, groups: Holders, kind: str) -> str:
     if rule.kind == "text":
         return f"{place}: left out as free text."
-    what = "value(s)" if rule.kind == "category" else f"{rule.kind} bin(s)"
-    once = len(groups) - len(shared)
-    return f"{place}: {len(shared):,} {what}" + (f"; left out {once:,} seen once." if once else ".")
+    kept = f"{place}: {len(shared):,} " + (f"{rule.kind} bin(s)" if rule.labels else "value(s)")
+    why = f"that fewer than {LEAST_USERS} users share" if kind == "user" else "seen once"
+    rare = len(groups) - len(shared)
+    return f"{kept}; left out {rare:,} {why}." if rare else f"{kept}."

@@ -13,6 +13,7 @@ from kg_gcnr_jax.data.columns import plain
 from kg_gcnr_jax.data.dataset import Dataset, Edges
 from kg_gcnr_jax.data.events import background_relation
 from kg_gcnr_jax.data.numbering import distinct, rows_of
+from kg_gcnr_jax.data.privacy import quoting_no_cell
 from kg_gcnr_jax.data.rows import Ids, Reading, Rows
 from kg_gcnr_jax.data.tables import Source, Table
 from kg_gcnr_jax.data.vocabulary import UNKNOWN
@@ -54,9 +55,11 @@ class Background:
         for role, reader in readers.items():
             if role in sources:
                 reader(sources[role])
-        for kind in ("item", "user"):
-            if f"{kind}s" in sources:
-                self._attributes(sources[f"{kind}s"], kind)
+        if "items" in sources:
+            self._attributes(sources["items"], "item")
+        if "users" in sources:
+            with quoting_no_cell():
+                self._attributes(sources["users"], "user")
 
     def ids(self, *held_out: Rows) -> dict[str, list[str]]:
         return rows.ids_by_kind(
@@ -134,6 +137,8 @@ class Background:
 
     def _attributes(self, source: Source, kind: str) -> None:
         table = self._table(source, f"{kind}s", kind, "id", "name")
+        if table.header and kind not in table and table.header[0] in self._ids_of(kind):
+            table = table.without_header()  # Its first row is someone's, and holds no titles.
         table = _with_id_and_name(table, kind, self._id_column(table, kind))
         self.reading.notes.append(
             f"{table.name}: read {len(table):,} rows ({table.describe(kind)})."
@@ -159,12 +164,14 @@ class Background:
         for name in (settled.get(kind), plain(self.reading.options.column(kind))):
             if name in titles:
                 return titles.index(name)
-        known = [*getattr(self.old, f"{kind}s"), *rows.ids_by_kind(self.targets)[kind]]
         places = [*(table.places[role] for role in (kind, "id") if role in table), 0]
-        used = pa.array(known, pa.string())
+        used = pa.array(self._ids_of(kind), pa.string())
         place = max(places, key=lambda n: pc.is_in(table.columns[n].unique(), used).true_count)
         settled.setdefault(kind, titles[place])
         return place
+
+    def _ids_of(self, kind: str) -> list[str]:
+        return [*getattr(self.old, f"{kind}s"), *rows.ids_by_kind(self.targets)[kind]]
 
     def _attribute_columns(self, table: Table, kind: str) -> list[int]:
         ignored = {plain(name) for name in self.reading.options.ignore_columns.split(",")}

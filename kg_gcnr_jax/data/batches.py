@@ -27,6 +27,7 @@ class Batch(NamedTuple):
     known: Any  # [query, candidate]: whether the graph holds this answer, so that it is closed.
     owned: Any = None  # [query, candidate]: where items repeat, the head's fading count of each.
     lifts: Any = None  # [query, candidate]: when completing, see `Newcomers`.
+    trends: Any = None  # [query, candidate]: with times, see `Graph.trends`.
 
 
 @dataclasses.dataclass
@@ -45,6 +46,10 @@ class _Memory:
             rows = slice(self.num_candidates)
             self._newcomers[relation] = likeliest(chances[rows], self.graph.counts(relation)[rows])
         return self._newcomers[relation]
+
+    @functools.cached_property
+    def trends(self) -> np.ndarray:
+        return self.graph.trends[: self.num_candidates].copy()
 
     @functools.cached_property
     def _clues(self) -> Any:
@@ -86,7 +91,13 @@ class BatchBuilder:
         known = self.known(heads, relations)
         owned = self._owned(heads, relations) if self.repeats else None
         lifts = self._lifts(distinct)[which] if len(self.statistics.clues) else None
-        return Batch(self.queries(heads, relations), subgraphs, counts[which], known, owned, lifts)
+        trends = np.tile(self.memory.trends, (len(heads), 1)) if self.timed else None
+        queries = self.queries(heads, relations)
+        return Batch(queries, subgraphs, counts[which], known, owned, lifts, trends)
+
+    @property
+    def timed(self) -> bool:
+        return self.graph.profiles.shape[1] > self.statistics.basis.shape[1]
 
     @property
     def repeats(self) -> bool:

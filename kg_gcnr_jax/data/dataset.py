@@ -6,9 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kg_gcnr_jax.data.options import ReadOptions
 from kg_gcnr_jax.data.vocabulary import Vocabulary
 
 INTERACTS = "interacts"
+LEAST_USERS = 5  # An attribute value that fewer users share could single one out, and is not kept.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,12 +69,17 @@ class Dataset:
     valid: Edges
     test: Edges
     given_split: bool  # False when reading cut `valid` and `test` from one file.
-    # Not likes (low stars, zero labels): outside the graph, and never recommended back.
+    valid_was_cut: bool = False  # From the rows to learn from, which it so belongs to.
+    # Pairs whose last row is no like (low stars, a zero label). They are never recommended, and
+    # any like of theirs in another part stays out of the graph.
     dislikes: Edges = dataclasses.field(default_factory=Edges.of)
+    # The same, as they stood when each held-out part began.
+    dislikes_before_valid: Edges = dataclasses.field(default_factory=Edges.of)
+    dislikes_before_test: Edges = dataclasses.field(default_factory=Edges.of)
     # Rows that are not scored, but would give a held-out part away, and so leave the graph with it.
     with_valid: Edges = dataclasses.field(default_factory=Edges.of)
     with_test: Edges = dataclasses.field(default_factory=Edges.of)
-    # Rows that an update brought: used for answering, never for evaluating.
+    # Rows that an update brought: used for answering, never for scoring the run's own parts.
     added: Edges = dataclasses.field(default_factory=Edges.of)
     names: dict[int, str] = dataclasses.field(default_factory=dict)  # Display names by node.
     account: tuple[str, ...] = ()  # What was read, merged and dropped, a sentence each.
@@ -100,6 +107,11 @@ class Dataset:
     def repeats(self) -> bool:
         """True when the items that a user has had are predicted too."""
         return self.rules.get("repeats", False)
+
+    @property
+    def options(self) -> ReadOptions:
+        """Those that it was read with, which hold for every later file."""
+        return ReadOptions(**self.rules.get("options", {}))
 
     def is_event(self, edges: Edges) -> np.ndarray:
         """Which edges are interactions, of the target or of any other event."""

@@ -17,6 +17,7 @@ import pyarrow.csv
 from bs4.dammit import UnicodeDammit
 
 from kg_gcnr_jax.data.columns import find_columns
+from kg_gcnr_jax.data.formulas import unguarded
 from kg_gcnr_jax.data.options import ReadOptions
 from kg_gcnr_jax.errors import InputError
 
@@ -48,7 +49,8 @@ def read_file(path: Path, roles: Sequence[str], options: ReadOptions, notes: lis
             return _json_lines(text, path)
         if suffix == ".nt":
             return _triples(text, path)
-        return _delimited(text, path, roles, options, notes)
+        cells = _delimited(text, path, roles, options, notes)
+        return Cells(None, list(map(unguarded, cells.columns))) if suffix == ".csv" else cells
     except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path}: {cause}. Check the path and the file.") from error

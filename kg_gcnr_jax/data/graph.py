@@ -43,6 +43,11 @@ class Graph(NamedTuple):
     def degrees(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    @property
+    def trends(self) -> np.ndarray:
+        """With times: the log of one plus each node's recent rows."""
+        return self.profiles[:, -2 if self.habits.shape[1] else -1]
+
     def inverse(self, relations: np.ndarray) -> np.ndarray:
         return (relations + self.num_relations) % (2 * self.num_relations)
 

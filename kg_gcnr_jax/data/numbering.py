@@ -10,7 +10,8 @@ from kg_gcnr_jax.data.dataset import Dataset, Edges
 from kg_gcnr_jax.data.vocabulary import UNKNOWN, Vocabulary
 from kg_gcnr_jax.errors import InputError
 
-PARTS = ("train", "valid", "test", "dislikes", "with_valid", "with_test", "added")
+PARTS: tuple[str, ...] = ("train", "valid", "test", "dislikes", "with_valid", "with_test", "added")
+PARTS += ("dislikes_before_valid", "dislikes_before_test")
 # Within these, an edge fits in one 64-bit key.
 MAX_NODES, MAX_RELATIONS = 20_000_000, 20_000
 
@@ -39,16 +40,17 @@ def renumber(
     old: Dataset,
     rules: dict,
     more: Mapping[str, Iterable[str]],
-    without_items: Collection[str] = (),
-    without_users: Collection[str] = (),
+    without: Mapping[str, Collection[str]] | None = None,
 ) -> Dataset:
     """The same graph under new `rules`, with `more` ids of each kind, and without some.
 
     Nodes are in the order of their ids, so numbering depends on no file's format or row order.
     """
-    items = sorted({*old.items, *more.get("item", ())}.difference(without_items))
-    users = sorted({*old.users, *more.get("user", ())}.difference(without_users))
-    entities = sorted({*old.entities, *more.get("entity", ())})
+    kinds, without = {"item": old.items, "entity": old.entities, "user": old.users}, without or {}
+    items, entities, users = (
+        sorted({*known, *more.get(kind, ())}.difference(without.get(kind, ())))
+        for kind, known in kinds.items()
+    )
     linked = _linked_rows(Vocabulary(items), rules, entities) != UNKNOWN
     entities = [entity for entity, merged in zip(entities, linked, strict=True) if not merged]
     relations = [*old.relations, *sorted(set(more.get("relation", ())).difference(old.relations))]
@@ -138,6 +140,14 @@ def among(edges: Edges, *others: Edges, timed: bool = False) -> np.ndarray:
     """Which of `edges` are in any of `others`; if `timed`, at the same time too."""
     keys = (_timed_keys if timed else _keys)(sum(others, edges))
     return _is_in(*np.split(keys, [len(edges)]))
+
+
+def last_times(edges: Edges, others: Edges) -> np.ndarray:
+    """For each of `edges`, its latest time among `others`; NaN if it has none there."""
+    last = others[latest(others)]
+    keys, wanted = np.append(_keys(last), np.iinfo(np.int64).max), _keys(edges)
+    places = np.searchsorted(keys, wanted)
+    return np.where(keys[places] == wanted, np.append(last.times, np.nan)[places], np.nan)
 
 
 def pair_keys(edges: Edges) -> np.ndarray:

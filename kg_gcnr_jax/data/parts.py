@@ -6,7 +6,7 @@ import numpy as np
 
 from kg_gcnr_jax.data import events, splits
 from kg_gcnr_jax.data.dataset import Dataset, Edges
-from kg_gcnr_jax.data.numbering import among, distinct, latest, linking
+from kg_gcnr_jax.data.numbering import among, changed, distinct, latest, linking
 from kg_gcnr_jax.data.rows import Reading, Rows
 from kg_gcnr_jax.errors import InputError, did_you_mean
 
@@ -43,19 +43,22 @@ def split(dataset: Dataset, parts: dict[str, Rows], background: Edges, reading: 
     dataset = _as_given(dataset, parts, reading)
     targets, way = dataset.is_target(dataset.train), ""
     train, others = dataset.train[targets], dataset.train[~targets]
-    valid, test = dataset.valid, dataset.test
+    valid, test, every_row_stands = dataset.valid, dataset.test, len(targets) == len(parts["train"])
     if "valid" not in parts or (reading.options.target and not len(valid)):
         (train, valid, own), way = splits.cut(train, reading.options, len(parts) == 1)
+        dataset = dataclasses.replace(dataset, valid_was_cut=True)
         test += own
+    dataset = dataclasses.replace(dataset, train=train, valid=valid, test=test)
+    if way == splits.BY_TIME and not every_row_stands:
+        dataset = _as_of_each_cutoff(dataset, parts["train"])
+        train, valid, test = dataset.train, dataset.valid, dataset.test
     how = f"as given, valid cut from train {way}" if dataset.given_split else way
     if (leaks := among(background, valid, test)).any():
         reading.notes.append(
             f"Dropped {leaks.sum():,} fact(s) of the kg that are also in valid or test."
         )
     rest = others + background[~leaks]
-    dataset = dataclasses.replace(
-        dataset, train=distinct(train + rest) if len(rest) else train, valid=valid, test=test
-    )
+    dataset = dataclasses.replace(dataset, train=distinct(train + rest) if len(rest) else train)
     dataset = _without_giveaways(dataset, way, reading)
     counts = (dataset.is_target(dataset.train).sum(), len(valid), len(test))
     reading.notes.append(
@@ -78,7 +81,11 @@ def _as_given(dataset: Dataset, parts: dict[str, Rows], reading: Reading) -> Dat
             f"{parts['train'].name} has no likes to train on. Lower --config.data.like_threshold."
         )
     dataset = dataclasses.replace(
-        dataset, train=train, dislikes=dislikes, given_split=len(parts) > 1
+        dataset,
+        train=train,
+        dislikes=dislikes,
+        dislikes_before_valid=dislikes,
+        given_split=len(parts) > 1,
     )
     if "valid" in parts:
         valid, beside, more = _unseen(parts["valid"], dataset, reading, "train")
@@ -93,7 +100,31 @@ def _as_given(dataset: Dataset, parts: dict[str, Rows], reading: Reading) -> Dat
             reading.notes.append(
                 f"{parts['test'].name}: left out {len(low):,} row(s) that are not likes."
             )
-    return dataset
+    return dataclasses.replace(dataset, dislikes_before_test=dataset.dislikes)
+
+
+def _as_of_each_cutoff(dataset: Dataset, rows: Rows) -> Dataset:
+    """Cuts the target rows again, so that no later rating or return changes an earlier part."""
+
+    def verdicts(moment: float) -> tuple[Edges, Edges]:
+        likes, dislikes = rows.verdicts_before(moment, dataset)
+        return likes[dataset.is_target(likes)], dislikes
+
+    names = ["valid"] if dataset.given_split else ["valid", "test"]
+    starts = [np.nan]  # The end. A part with no rows starts where the next one does.
+    for name in reversed(names):
+        starts.insert(0, np.fmin.reduce(getattr(dataset, name).times, initial=starts[0]))
+    states = list(map(verdicts, starts))
+    parts = {"train": states[0][0]}
+    for name, start, (before, closed), (after, _) in zip(
+        names, starts, states, states[1:], strict=False
+    ):
+        new = after[~among(after, before, timed=True)]
+        could_be_listed = ~among(new, closed) & (dataset.repeats | ~among(new, before))
+        scored = could_be_listed & (new.times >= start)
+        parts[name], parts[f"dislikes_before_{name}"] = new[scored], closed
+        parts[f"with_{name}"] = getattr(dataset, f"with_{name}") + new[~scored]
+    return changed(dataset, parts)
 
 
 def _unseen(part: Rows, dataset: Dataset, reading: Reading, where: str) -> tuple[Edges, ...]:

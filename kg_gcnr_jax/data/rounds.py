@@ -8,7 +8,7 @@ import numpy as np
 from kg_gcnr_jax.data.dataset import Dataset, Edges
 from kg_gcnr_jax.data.numbering import linking, pair_keys
 from kg_gcnr_jax.data.questions import Questions
-from kg_gcnr_jax.data.splits import giving_away, start_times
+from kg_gcnr_jax.data.splits import follows, giving_away, start_times
 
 LEAST_COLD = 0.03  # Cold start is always taught a little, whatever validation holds.
 MOST_COLD = 0.75
@@ -33,6 +33,11 @@ class Hiding:
     cold_answers: float  # The share of answers that nobody has.
     one_cutoff: bool  # All of validation comes after all of training.
 
+    @property
+    def new_answers(self) -> float:
+        """The share of cold answers that the job calls for, beyond those that are always taught."""
+        return max(self.cold_answers - LEAST_COLD, 0.0)
+
     @classmethod
     def measure(cls, dataset: Dataset, share: float) -> Self:
         train, valid = dataset.train[dataset.is_target(dataset.train)], dataset.valid
@@ -40,7 +45,7 @@ class Hiding:
             return cls(share, False, LEAST_COLD, LEAST_COLD, False)
         if not dataset.recommends:
             return cls(share, _pairs_are_unlinked(dataset), 0.0, 0.0, False)
-        if dataset.timed and np.mean(valid.times >= np.nanmax(train.times)) > 0.9:
+        if follows(valid, train):
             # A cutoff leaves as many users and items new in a round as it does in validation.
             return cls(share, False, LEAST_COLD, LEAST_COLD, True)
         cold_heads = _extra_cold(train.heads, np.unique(valid.heads))

@@ -80,15 +80,22 @@ class Rows:
 
     def verdicts(self, dataset: Dataset, notes: list[str]) -> tuple[Edges, Edges]:
         """The likes, with any other events, and the dislikes. A pair's last row decides."""
-        edges = self.edges(dataset)
-        last, liked = latest(edges), np.broadcast_to(self.liked, len(edges))
+        likes, dislikes = self.verdicts_before(np.nan, dataset)
+        if merged := len(self) - len(likes) - len(dislikes):
+            notes.append(f"{self.name}: merged {merged:,} repeated row(s); the last one counts.")
+        return likes, dislikes
+
+    def verdicts_before(self, moment: float, dataset: Dataset) -> tuple[Edges, Edges]:
+        """As they stood at a moment; NaN stands for the end. Rows with no time count."""
+        edges, liked = self.edges(dataset), np.broadcast_to(self.liked, len(self))
+        if (later := edges.times >= moment).any():
+            edges, liked = edges[~later], liked[~later]
+        last = latest(edges)
         likes, dislikes = edges[last[liked[last]]], edges[last[~liked[last]]]
         # A split or a round may hide the later occurrences of these, and must keep the earlier.
         recurring = liked & dataset.is_event(edges) & (dataset.repeats | ~dataset.is_target(edges))
         if recurring.any():
             likes = distinct(likes + edges[recurring & ~among(edges, dislikes)])
-        if merged := len(edges) - len(likes) - len(dislikes):
-            notes.append(f"{self.name}: merged {merged:,} repeated row(s); the last one counts.")
         return likes, dislikes
 
 

@@ -33,7 +33,7 @@ def _of_interactions(dataset: Dataset) -> dict[str, dict[str, Any]]:
         "train": dataset.train[is_event],
         "valid": dataset.valid + dataset.with_valid if dataset.timed else dataset.valid,
         "test": dataset.test,
-        "dislikes": dataset.dislikes,
+        "dislikes": dataset.dislikes_before_test,
     }
     nodes = [dataset.node(row) for row in range(dataset.num_nodes)]
     ids, keys = (np.array([spell(node) for node in nodes], object) for spell in (_id, ":".join))

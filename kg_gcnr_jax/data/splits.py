@@ -60,3 +60,9 @@ def start_times(edges: Edges, held_out: Edges, one_cutoff: bool) -> np.ndarray:
     starts = np.full(np.append(edges.heads, held_out.heads).max(initial=0) + 1, np.nan)
     np.fmin.at(starts, held_out.heads, held_out.times)
     return starts[edges.heads]
+
+
+def follows(held_out: Edges, train: Edges) -> bool:
+    """Whether the held-out rows, or nearly all, come after every training row."""
+    last = np.fmax.reduce(train.times, initial=np.nan)
+    return bool(len(held_out) and np.mean(held_out.times >= last) > 0.9)

@@ -5,16 +5,19 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from kg_gcnr_jax.data.dataset import Dataset
+from kg_gcnr_jax.data.dataset import Dataset, Edges
 from kg_gcnr_jax.data.graph import both_ways, relation_counts
 from kg_gcnr_jax.data.newcomers import fit_clues
-from kg_gcnr_jax.data.questions import Questions
 
 PROFILE_WIDTH = 24
-PRIOR_ANSWERS = 20  # How many validation answers the estimate from training is worth.
+MOST_NEW = 0.98
+RECENT_SHARE = 0.05  # With times, these last rows show how often an answer is new.
 
 
 class Statistics(NamedTuple):
+    """The first and the third are units of measure. The others predict, and so each round takes
+    them from its visible edges alone."""
+
     basis: np.ndarray  # [2 * relation, dim]: shortens a node's relation counts to its profile.
     novelty: np.ndarray  # [2 * relation]: the weight of a first-time answer against others.
     period: float  # The usual seconds between returns to an item; 0 unless items repeat.
@@ -22,19 +25,33 @@ class Statistics(NamedTuple):
     clue_weights: np.ndarray  # [2 * relation, clue]
 
 
-def measure(dataset: Dataset) -> Statistics:
+def measure(dataset: Dataset, new_answers: float = 0.0) -> Statistics:
+    """From the training rows. `new_answers` is `Hiding.new_answers`."""
+    counts = _relation_counts(dataset.train, dataset)
+    linked = counts[np.diff(counts.indptr) > 0]
+    novelty, *clues = _predictors(dataset.train, counts, dataset, new_answers)
+    return Statistics(_basis(linked.log1p()), novelty, _period(dataset), *clues)
+
+
+def remeasure(whole: Statistics, edges: Edges, dataset: Dataset, new_answers: float) -> Statistics:
+    """For a graph of some of the training `edges`."""
+    novelty, *clues = _predictors(edges, _relation_counts(edges, dataset), dataset, new_answers)
+    return Statistics(whole.basis, novelty, whole.period, *clues)
+
+
+def _relation_counts(edges: Edges, dataset: Dataset) -> scipy.sparse.csr_array:
     num_relations = len(dataset.relations)
-    edges = both_ways(dataset.train, num_relations)
-    counts = relation_counts(edges, dataset.num_nodes, num_relations)
-    inverses = np.roll(np.arange(2 * num_relations), num_relations)
-    answered = counts[: dataset.num_candidates][:, inverses]
-    clues = np.zeros(0, int), np.zeros((2 * num_relations, 0), np.float32)
-    return Statistics(
-        _basis(counts.log1p()),
-        _novelty(answered, dataset),
-        _period(dataset),
-        *(clues if dataset.recommends else fit_clues(answered)),
-    )
+    return relation_counts(both_ways(edges, num_relations), dataset.num_nodes, num_relations)
+
+
+def _predictors(
+    edges: Edges, counts: scipy.sparse.csr_array, dataset: Dataset, new_answers: float
+) -> tuple[np.ndarray, ...]:
+    width = counts.shape[1]
+    answered = counts[: dataset.num_candidates][:, np.roll(np.arange(width), width // 2)]
+    clues = np.zeros(0, int), np.zeros((width, 0), np.float32)
+    novelty = _novelty(answered, edges, dataset, new_answers)
+    return novelty, *(clues if dataset.recommends else fit_clues(answered))
 
 
 def _period(dataset: Dataset) -> float:
@@ -58,14 +75,16 @@ def _basis(profiles: scipy.sparse.csr_array) -> np.ndarray:
     return (vectors / (2 * np.sqrt(np.maximum(values, 1e-3)))).astype(np.float32)
 
 
-def _novelty(answered: scipy.sparse.csr_array, dataset: Dataset) -> np.ndarray:
-    """From the share of first-time answers: in validation, and in training by Good-Turing."""
-    valid, width = Questions.of(dataset.valid, dataset), answered.shape[1]
-    asked = valid.relations[valid.owners]
-    first_time = answered[valid.answers, asked] == 0 if len(asked) else np.zeros(0)
-    expected = ((answered == 1).sum(0) + 0.5) / (answered.sum(0) + 1)
-    share = np.bincount(asked, first_time, width) + PRIOR_ANSWERS * expected
-    share /= np.bincount(asked, minlength=width) + PRIOR_ANSWERS
+def _novelty(
+    answered: scipy.sparse.csr_array, edges: Edges, dataset: Dataset, new_answers: float
+) -> np.ndarray:
+    """From the share of first-time answers: by Good-Turing, or in the latest rows."""
+    share = ((answered == 1).sum(0) + 0.5) / (answered.sum(0) + 1)
+    if len(timed := edges[dataset.is_target(edges) & np.isfinite(edges.times)]):
+        recent = timed.times >= np.quantile(timed.times, 1 - RECENT_SHARE)
+        first_time = ~np.isin(timed.tails[recent], timed.tails[~recent])
+        share[dataset.targets] = (first_time.sum() + 0.5) / (len(first_time) + 1)
+    share[dataset.targets] = np.minimum(share[dataset.targets] + new_answers, MOST_NEW)
     seen = (answered > 0).sum(0)
     odds = share / (1 - share) * (seen + 1) / (answered.shape[0] - seen + 1)
     return np.sqrt(odds).astype(np.float32)  # Tempered: the walk hints at a node's sort too.

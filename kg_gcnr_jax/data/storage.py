@@ -13,7 +13,7 @@ from kg_gcnr_jax.data.vocabulary import Vocabulary
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import atomic_path, damage_of
 
-FORMAT = 1
+FORMAT = 2
 _TEXT, _EDGES = "dataset.json", "edges.npz"
 _COLUMNS = ("heads", "relations", "tails", "times")
 _VOCABULARIES = ("items", "entities", "users", "relations")
@@ -25,6 +25,7 @@ def save_dataset(dataset: Dataset, folder: str | os.PathLike[str]) -> None:
         "format": FORMAT,
         "targets": dataset.targets.tolist(),
         "given_split": dataset.given_split,
+        "valid_was_cut": dataset.valid_was_cut,
         "names": [[int(row), name] for row, name in dataset.names.items()],
         "account": dataset.account,
         "rules": dataset.rules,
@@ -51,20 +52,37 @@ def _load(folder: Path) -> Dataset:
             f"{folder} was saved in a newer format ({text['format']}; this version reads "
             f"{FORMAT}). Upgrade kg-gcnr."
         )
-    with (folder / _EDGES).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-        parts: dict[str, Any] = {
-            part: Edges(*(arrays[f"{part}_{c}"] for c in _COLUMNS)) for part in PARTS
-        }
+    with (folder / _EDGES).open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        arrays = dict(stored)
+    if text["format"] == 1:
+        _upgrade_format_1(text, arrays)
+    parts: dict[str, Any] = {
+        part: Edges(*(arrays[f"{part}_{c}"] for c in _COLUMNS)) for part in PARTS
+    }
     return Dataset(
         *vocabularies(text["items"], text["entities"], text["users"]),
         relations=Vocabulary(text["relations"]),
         targets=np.array(text["targets"], np.int32),
         given_split=text["given_split"],
+        valid_was_cut=text["valid_was_cut"],
         names=dict(text["names"]),
         account=tuple(text["account"]),
         rules=dict(text["rules"]),
         **parts,
     )
+
+
+def _upgrade_format_1(text: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """Format 1 told how it was cut in its account alone, and had one set of dislikes."""
+    split = next((line for line in text["account"] if line.startswith("Split ")), "")
+    text["valid_was_cut"] = not text["given_split"] or "valid cut" in split
+    for part in ("valid", "test"):
+        start = np.fmin.reduce(arrays[f"{part}_times"], initial=np.nan)
+        later = (arrays["dislikes_times"] >= start) & ("by time" in split)
+        arrays |= {f"dislikes_before_{part}_{c}": arrays[f"dislikes_{c}"][~later] for c in _COLUMNS}
+    for rules in text["rules"].get("attributes", {}).values():
+        for rule in rules.values():
+            rule["bin_edges"] = rule.pop("starts")[1:]
 
 
 def _check(dataset: Dataset) -> None:

@@ -57,6 +57,12 @@ class Table:
     def take(self, rows: Any) -> Self:
         return dataclasses.replace(self, columns=[column.take(rows) for column in self.columns])
 
+    def without_header(self) -> Self:
+        """The same table, with what was taken for its header as its first row."""
+        pairs = zip(self.header, self.columns, strict=True)
+        columns = [pa.concat_arrays([pa.array([cell]), column]) for cell, column in pairs]
+        return dataclasses.replace(self, header=[], columns=columns, places={})
+
     def in_order(self, *roles: str) -> Self:
         """The same table, with its first columns in these roles."""
         return dataclasses.replace(

@@ -10,11 +10,13 @@ from kg_gcnr_jax.data import rows
 from kg_gcnr_jax.data.attributes import forget_items, value_rows
 from kg_gcnr_jax.data.background import Background
 from kg_gcnr_jax.data.dataset import Dataset, Edges
-from kg_gcnr_jax.data.numbering import PARTS, among, changed, node_map, renumber
+from kg_gcnr_jax.data.known import parts_in_graph
+from kg_gcnr_jax.data.numbering import PARTS, among, changed, last_times, node_map, renumber
+from kg_gcnr_jax.data.privacy import forget_user_ids, without_rare_user_values
 from kg_gcnr_jax.data.rows import Reading, Rows
 from kg_gcnr_jax.data.tables import Source
 from kg_gcnr_jax.data.vocabulary import Vocabulary
-from kg_gcnr_jax.errors import InputError, did_you_mean
+from kg_gcnr_jax.errors import InputError, LearnedRows, did_you_mean
 
 __all__ = ["fold_in", "node_map", "read_held_out"]
 
@@ -45,16 +47,18 @@ def fold_in(
     new = _with_facts(new, background, reading.notes)
     new = dataclasses.replace(new, names=background.display_names(new))
     new = _without(new, remove_items, remove_users, reading.notes)
+    new = without_rare_user_values(new, reading.notes)
     reading.notes.append(f"Now: {rows.sizes(new)}.")
     return dataclasses.replace(
         new, account=(*new.account, *(f"Update: {n}" for n in reading.notes))
     )
 
 
-def read_held_out(dataset: Dataset, source: Source) -> tuple[Dataset, Edges, Edges]:
+def read_held_out(dataset: Dataset, source: Source | Rows) -> tuple[Dataset, Edges, Edges]:
     """The dataset with a test file's new ids, the file's likes or facts, and its zero labels."""
     reading = Reading(copy.deepcopy(dataset.rules))
-    table = _target_rows(source, "test", Background(dataset, reading, dataset.recommends))
+    background = Background(dataset, reading, dataset.recommends)
+    table = source if isinstance(source, Rows) else _target_rows(source, "test", background)
     new = renumber(dataset, reading.rules, rows.ids_by_kind([table]))
     likes, dislikes = table.verdicts(new, reading.notes)
     # With no target named, a relation that training never saw stays, and counts as a miss.
@@ -71,7 +75,7 @@ def read_held_out(dataset: Dataset, source: Source) -> tuple[Dataset, Edges, Edg
     if (seen := among(likes, new.train, new.valid, new.added, timed=new.repeats)).any():
         first = likes[seen]
         pair = ", ".join(new.node(int(ends[0]))[1] for ends in (first.heads, first.tails))
-        raise InputError(
+        raise LearnedRows(
             f"The model was trained or tuned on {seen.sum():,} of the {len(likes):,} rows of "
             f"{table.name}, such as ({pair}), so its score would be too high.\n"
             "Remove those rows, or leave out --test to score the run's own held-out part."
@@ -90,25 +94,30 @@ def _target_rows(source: Source, label: str, background: Background) -> Rows:
 
 
 def _known(dataset: Dataset) -> dict[str, Edges]:
-    """The parts that answers come from. A test part that the user gave is only ever scored."""
-    unknown = ("dislikes", "test", "with_test") if dataset.given_split else ("dislikes",)
-    return {part: getattr(dataset, part) for part in PARTS if part not in unknown}
+    """The parts that answers come from."""
+    return {part: getattr(dataset, part) for part in parts_in_graph(dataset, "answers")}
 
 
 def _with_interactions(dataset: Dataset, table: Rows, notes: list[str]) -> Dataset:
+    """Of two rows for one pair the later counts, and where no time tells, the new one."""
     likes, dislikes = table.verdicts(dataset, notes)
-    known = _known(dataset)
-    recurs = dataset.repeats | ~dataset.is_target(likes)
-    held = among(likes, *known.values())
-    fresh = likes[~np.where(recurs, among(likes, *known.values(), timed=recurs.any()), held)]
-    kept = dataset.dislikes[~among(dataset.dislikes, likes, dislikes)]
+    known, stored = sum(_known(dataset).values(), Edges.of()), dataset.dislikes
+    known = known[among(known, likes, dislikes)]
+    recurs, held = dataset.repeats | ~dataset.is_target(likes), among(likes, known)
+    is_newer = likes.times > last_times(likes, known)
+    fresh = np.where(recurs, ~among(likes, known, timed=True), ~held | is_newer)
+    old_likes = likes.times < last_times(likes, stored)
+    old_dislikes = dislikes.times < last_times(dislikes, known + stored)
+    dislikes, reversed_ = dislikes[~old_dislikes], among(stored, likes[~old_likes])
     notes.append(
-        f"{table.name}: added {len(fresh):,} like(s); {len(likes) - len(fresh):,} were known. "
-        f"{among(dislikes, *known.values()).sum():,} like(s) became dislikes, and "
-        f"{among(likes, dataset.dislikes).sum():,} the reverse."
+        f"{table.name}: added {fresh.sum():,} like(s); {np.sum(~fresh):,} were known. "
+        f"{np.sum(among(dislikes, known) & ~among(dislikes, stored)):,} like(s) became dislikes, "
+        f"and {reversed_.sum():,} the reverse."
     )
-    parts = {part: edges[~among(edges, dislikes)] for part, edges in known.items()}
-    return changed(dataset, parts | {"added": parts["added"] + fresh, "dislikes": kept + dislikes})
+    if older := old_likes.sum() + old_dislikes.sum():
+        notes.append(f"{table.name}: {older:,} row(s) give way to a later row of the same pair.")
+    kept = stored[~reversed_ & ~among(stored, dislikes)]
+    return changed(dataset, {"added": dataset.added + likes[fresh], "dislikes": kept + dislikes})
 
 
 def _with_facts(dataset: Dataset, background: Background, notes: list[str]) -> Dataset:
@@ -148,7 +157,8 @@ def _without(
     rules["links"] = {
         entity: item for entity, item in rules.get("links", {}).items() if item not in items
     }
-    new = renumber(dataset, rules, {}, items, users)
+    values = forget_user_ids(dataset, users)
+    new = renumber(dataset, rules, {}, {"item": items, "user": users, "entity": values})
     lost = sum(len(getattr(dataset, part)) - len(getattr(new, part)) for part in PARTS)
     notes.append(
         f"Removed {len(users):,} user(s), {len(items):,} item(s) and their {lost:,} row(s)."

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kg_gcnr_jax.data.formats import sql
+from kg_gcnr_jax.data.formulas import guarded
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import atomic_path
 
@@ -66,16 +67,7 @@ def _cells(column: pa.Array, separator: str) -> pa.Array:
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return cells
     coded = cells.dictionary_encode()
-    texts = _defused(coded.dictionary) if separator == "," else coded.dictionary
+    texts = guarded(coded.dictionary) if separator == "," else coded.dictionary
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
     special = pc.match_substring_regex(texts, f'["\r\n{separator}]')
     return pc.if_else(special, quoted, texts).take(coded.indices)
-
-
-def _defused(texts: pa.Array) -> pa.Array:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    formula = pc.match_substring_regex(texts, r"^(\s*[=+@-]|[\t\r])")
-    number = pc.match_substring_regex(texts, r"^-\d+(\.\d+)?$")
-    return pc.if_else(
-        pc.and_not(formula, number), pc.binary_join_element_wise("'", texts, ""), texts
-    )

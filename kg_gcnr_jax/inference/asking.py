@@ -22,19 +22,6 @@ def is_table(source: Any) -> bool:
     return frame or isinstance(source, str | os.PathLike | Mapping)
 
 
-def columns_of(source: Any, *names: str) -> list[list[str]]:
-    """The named columns of a table, or of a list of rows; for one name, of a list of ids."""
-    if is_table(source):
-        from kg_gcnr_jax.data.tables import read_columns
-
-        return read_columns(source, names)
-    rows = [[row] if len(names) == 1 else row for row in source]
-    for row in rows:
-        if isinstance(row, str) or not isinstance(row, Sequence) or len(row) != len(names):
-            raise InputError(f"{row!r} is not a row of ({', '.join(names)}).")
-    return [[str(row[place]) for row in rows] for place in range(len(names))]
-
-
 @dataclasses.dataclass
 class Asking:
     """The look-ups of one call."""
@@ -52,6 +39,18 @@ class Asking:
 
     def vocabulary(self, kind: str) -> Vocabulary:
         return getattr(self.dataset, "entities" if kind == "entity" else f"{kind}s")
+
+    def columns(self, source: Any, *names: str) -> list[list[str]]:
+        """The named columns of a table, or of a list of rows; for one name, of a list of ids."""
+        if is_table(source):
+            from kg_gcnr_jax.data.tables import read_columns
+
+            return read_columns(source, names, self.dataset.options)
+        rows = [row if _is_row(row) or len(names) > 1 else [row] for row in source]
+        for row in rows:
+            if not _is_row(row) or len(row) != len(names):
+                raise InputError(f"{row!r} is not a row of ({', '.join(names)}).")
+        return [[str(row[place]) for row in rows] for place in range(len(names))]
 
     def exactly(self, kind: str, ids: Iterable[Any]) -> np.ndarray:
         """Rows; an id that no input names is an error."""
@@ -95,7 +94,9 @@ class Asking:
     def exclusions(self, exclude: Any) -> tuple[np.ndarray, Edges]:
         """The items closed to everyone, and those closed to one user, by a (user, item) table."""
         fate = "nothing to exclude"
-        if is_table(exclude) and (pairs := _pairs_if_any(exclude)):
+        exclude = exclude if is_table(exclude) else list(() if exclude is None else exclude)
+        if self._names_users(exclude):
+            pairs = self.columns(exclude, "user", "item")
             users, items = (
                 self.leniently(*ids, fate) for ids in zip(("user", "item"), pairs, strict=True)
             )
@@ -103,8 +104,15 @@ class Asking:
             return self._mask(items[:0]), Edges.of(
                 users[known], self.dataset.targets[0], items[known]
             )
-        ids = [] if exclude is None else self._id_column(exclude)
-        return self._mask(self.leniently("item", ids, fate)), Edges.of()
+        return self._mask(self.leniently("item", self._id_column(exclude), fate)), Edges.of()
+
+    def _names_users(self, exclude: Any) -> bool:
+        if not is_table(exclude):
+            return any(map(_is_row, exclude))
+        from kg_gcnr_jax.data.tables import load_table
+
+        table = load_table(exclude, "exclude", ("user", "item"), self.dataset.options, [])
+        return "user" in table or (not table.header and len(table.columns) > 1)
 
     def facts(self, triples: list[list[str]], strict: bool) -> tuple[np.ndarray, np.ndarray]:
         """The heads and relations of (head, relation, tail) columns with one blank in each row."""
@@ -128,7 +136,7 @@ class Asking:
         return rows
 
     def _id_column(self, source: Any) -> list[str]:
-        return columns_of(source, self.answer_kind)[0]
+        return self.columns(source, self.answer_kind)[0]
 
     def _mask(self, rows: np.ndarray) -> np.ndarray:
         mask = np.zeros(self.guest + 1, bool)
@@ -147,8 +155,5 @@ class Asking:
         return did_you_mean(wrong, vocabulary.ids[:MOST_HINTS])
 
 
-def _pairs_if_any(table: Any) -> list[list[str]] | None:
-    try:
-        return columns_of(table, "user", "item")
-    except InputError:  # Read again as a list of items, which reports any real fault.
-        return None
+def _is_row(entry: Any) -> bool:
+    return isinstance(entry, Sequence | np.ndarray) and not isinstance(entry, str | bytes)

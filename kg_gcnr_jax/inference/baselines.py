@@ -159,7 +159,7 @@ def tuned(view: View) -> tuple[str, Settings, Callable[[np.ndarray], np.ndarray]
     dataset, method = view.dataset, method_for(view)
     for_valid = Classical(method, View.of(dataset, view.statistics, view.config, "valid"))
     settings = _best_settings(for_valid, method.grid() | (TIME_GRID if dataset.timed else {}))
-    same_graph = len(view.edges) == len(dataset.train)
+    same_graph = not len(view.known.later) and len(view.edges) == len(for_valid.view.edges)
     final = for_valid if same_graph else Classical(method, view)
     return method.name, settings, final.scorer(settings)
 

@@ -14,6 +14,7 @@ from kg_gcnr_jax.data.writing import check_output, write_table
 from kg_gcnr_jax.inference import baselines, serving
 from kg_gcnr_jax.inference.asking import BLANK, Asking
 from kg_gcnr_jax.inference.held_out import HeldOut, held_out
+from kg_gcnr_jax.inference.leaks import require_unseen_answers
 from kg_gcnr_jax.inference.methods import PARTS, PREDICTIONS, Method, to_compare
 from kg_gcnr_jax.inference.model import Model
 from kg_gcnr_jax.inference.predictions import read_predictions
@@ -25,7 +26,13 @@ ALL, REPEAT, NEW = "", "repeat items", "new items"
 
 
 def evaluate(
-    model: Model, test: Any, k: int, candidates: Any, predictions: Any, per_query: Any
+    model: Model,
+    test: Any,
+    k: int,
+    candidates: Any,
+    predictions: Any,
+    per_query: Any,
+    trusted: bool,
 ) -> dict[str, Any]:
     if per_query is not None:
         check_output(per_query)
@@ -33,6 +40,8 @@ def evaluate(
     among, held = asking.among(candidates), held_out(model, test)
     held = held._replace(notes=(*held.notes, *asking.notes))
     evaluation = measure(held, k, among=among, predictions=predictions)
+    if predictions is not None and not trusted:
+        require_unseen_answers(evaluation, k)
     if per_query is not None:
         write_table(evaluation.per_query(k), per_query)
     return evaluation.metrics(k)
@@ -103,18 +112,20 @@ class _Completing:
         def observe(scored: Scored) -> np.ndarray:
             asked = questions[scored.rows]
             rivals = rivals_of(asked, scored, true)
-            ranks = [_ranks(asked, method(scored), rivals) for method in methods.values()]
-            return np.stack([*ranks, rivals.sum(1)[asked.owners] + 1])
+            scores = [method(scored) for method in methods.values()]
+            ranks = [_ranks(asked, one, rivals) for one in scores]
+            has_list = [(one.max(1) > -np.inf)[asked.owners] for one in scores]
+            return np.stack([*ranks, *has_list, rivals.sum(1)[asked.owners] + 1])
 
         batches = ranker.map(observe, heads, questions.relations, self.among)
         # The facts of a relation that cannot be asked come last.
-        found = np.full((len(methods) + 1, len(reached) + self.unasked), np.inf)
-        found[-1] = 0
+        found = np.zeros((2 * len(methods) + 1, len(reached) + self.unasked))
+        found[: len(methods)] = np.inf
         found[:, np.flatnonzero(reached)] = np.hstack([found[:, :0], *batches])
         count = found.shape[1]
         return Evaluation(
             about={"answers": count, "unreachable": count - int(reached.sum()), "ends": self.ends},
-            results=dict(zip(methods, map(Ranks, found), strict=False)),
+            results=dict(zip(methods, map(Ranks, found, found[len(methods) :] > 0), strict=False)),
             histories=np.pad(ranker.view.builder.graph.degrees[heads[owners]], (0, self.unasked)),
             questions=np.append(owners, len(heads) + np.arange(self.unasked)),
             rows=self._rows(candidates=found[-1, : len(owners)].astype(int)),

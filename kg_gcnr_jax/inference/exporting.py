@@ -57,7 +57,7 @@ def _accuracy(model: Model) -> dict[str, Any] | None:
         return None
     held = held_out(model)
     scorer = dataclasses.replace(model.scorer, embedding=model.scorer.embedding.clone(shortlist=0))
-    params = {name: model.params[name] for name in ("embedding", "mix")}
+    params = {name: held.ranker.params[name] for name in ("embedding", "mix")}
     held = held._replace(ranker=dataclasses.replace(held.ranker, scorer=scorer, params=params))
     results = measure(held, ACCURACY_AT, {MODEL: methods.embedding}).results
     return {"part": held.part, **results[MODEL].metrics(ACCURACY_AT)}

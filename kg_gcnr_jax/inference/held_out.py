@@ -1,13 +1,13 @@
 """The rows that an evaluation scores, and the graph that they are scored on."""
 
-import dataclasses
 import os
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kg_gcnr_jax.data.dataset import Edges
-from kg_gcnr_jax.data.numbering import among, node_map
+from kg_gcnr_jax.data.known import known_before
+from kg_gcnr_jax.data.numbering import node_map
 from kg_gcnr_jax.data.vocabulary import UNKNOWN
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.inference.model import Model
@@ -50,15 +50,13 @@ def held_out(model: Model, test: Any = None) -> HeldOut:
 def _from_file(model: Model, test: Any) -> HeldOut:
     from kg_gcnr_jax.data.updating import read_held_out
 
-    dataset = dataclasses.replace(model.dataset, added=Edges.of())
-    wider, *parts = read_held_out(model.dataset, test)
+    dataset = model.dataset
+    wider, *parts = read_held_out(dataset, test)
     rows = node_map(dataset, wider)
     strangers = tuple(wider.node(row)[1] for row in np.flatnonzero(rows == UNKNOWN).tolist())
     rows[rows == UNKNOWN] = dataset.num_nodes + np.arange(len(strangers))
     true, false = (Edges.of(rows[p.heads], p.relations, rows[p.tails], p.times) for p in parts)
-    # A run that cut its own parts answers from all of them, unless that would give rows away.
-    use = "test" if among(true, dataset.test, timed=dataset.repeats).any() else "answers"
-    ranker = dataclasses.replace(model, dataset=dataset).ranker(use)
+    ranker = model.ranker_on(known_before(dataset, true))
     name = os.fspath(test) if isinstance(test, str | os.PathLike) else "the given table"
     told = wider.account[len(dataset.account) :]
     notes = tuple(note for note in told if note.startswith(("Left out", "Warning")))

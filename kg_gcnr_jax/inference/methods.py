@@ -19,11 +19,11 @@ def model(scored: Scored) -> np.ndarray:
 
 
 def embedding(scored: Scored) -> np.ndarray:
-    return np.asarray(scored.evidence.embedding)
+    return np.asarray(scored.evidence["embedding"])
 
 
 def paths(scored: Scored) -> np.ndarray:
-    return np.asarray(scored.evidence.paths)
+    return np.asarray(scored.evidence["paths"])
 
 
 def popularity(scored: Scored) -> np.ndarray:

@@ -13,11 +13,13 @@ from ml_collections import ConfigDict
 from kg_gcnr_jax.caches import use_compile_cache
 from kg_gcnr_jax.compiling import require_unforked
 from kg_gcnr_jax.data.dataset import Dataset, Edges
+from kg_gcnr_jax.data.known import KnownRows, known_rows
 from kg_gcnr_jax.data.statistics import Statistics
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.inference import saving, serving
 from kg_gcnr_jax.inference.answers import Answers
-from kg_gcnr_jax.inference.asking import BLANK, Asking, columns_of
+from kg_gcnr_jax.inference.asking import BLANK, Asking
+from kg_gcnr_jax.inference.folding import FoldIn, folded
 from kg_gcnr_jax.inference.layout import Layout
 from kg_gcnr_jax.inference.ranking import Ranker
 from kg_gcnr_jax.inference.serving import Ask, Listed
@@ -38,9 +40,10 @@ class Model:
 
     dataset: Dataset
     config: ConfigDict
-    params: Params
+    trained_params: Params
     statistics: Statistics
     learned: np.ndarray  # The nodes whose row of the table was trained.
+    fold_in: FoldIn
     history: list[dict[str, Any]]  # The records of training, as in metrics.jsonl.
     modules: Modules = dataclasses.field(default_factory=Modules)  # The user's own, if any.
 
@@ -61,7 +64,7 @@ class Model:
 
         The user's own items are left out, unless the data showed that items repeat.
         Ask for one `user`, for many `users`, or for a new user, by `history` (items),
-        `attributes`, both or neither. `exclude` holds items, or (user, item) rows in a table.
+        `attributes`, both or neither. `exclude` holds items, or (user, item) rows.
         """
         asking = self._asking("recommend", recommends=True)
         if (user is not None) + (users is not None) + (history is not None or bool(attributes)) > 1:
@@ -72,10 +75,10 @@ class Model:
         if user is None and users is None:
             ids, ask = [NEW_USER], self._new_user(asking, history, attributes or {}, among)
         else:
-            ids = [str(user)] if users is None else [*dict.fromkeys(*columns_of(users, "user"))]
+            ids = [str(user)] if users is None else [*dict.fromkeys(*asking.columns(users, "user"))]
             heads = asking.exactly("user", ids) if users is None else asking.heads("user", ids)
             ask = Ask(heads, np.repeat(self.dataset.targets[:1], len(heads)), among)
-        listed = serving.top_lists(self._ranker, ask, _count(k), asking.exclusions(exclude))
+        listed = serving.top_lists(self._ranker, ask, list_length(k), asking.exclusions(exclude))
         return self._table({"user": ids}, "item", listed, asking, ask if explain else None)
 
     def complete(
@@ -98,26 +101,26 @@ class Model:
         if (queries is None) == (relation is None) or (queries is not None and set(one) != {BLANK}):
             raise InputError("Give a relation with its head or its tail, or give queries.")
         names = ("head", "relation", "tail")
-        triples = columns_of([one] if queries is None else queries, *names)
-        triples = columns_of([*dict.fromkeys(zip(*triples, strict=True))], *names)
+        triples = asking.columns([one] if queries is None else queries, *names)
+        triples = asking.columns([*dict.fromkeys(zip(*triples, strict=True))], *names)
         ask = Ask(*asking.facts(triples, strict=queries is None), asking.among(candidates))
-        listed = serving.top_lists(self._ranker, ask, _count(k))
+        listed = serving.top_lists(self._ranker, ask, list_length(k))
         asked = dict(zip(names, triples, strict=True))
         return self._table(asked, "answer", listed, asking, ask if explain else None)
 
     def score(self, pairs: Any, *, explain: bool = False) -> Answers:
         """The probability of each (user, item) pair, or of each (head, relation, tail) fact.
 
-        It is calibrated against candidates drawn evenly at random, one for each true answer.
-        A pair that is in the model's graph gets 1, unless items repeat.
+        It is calibrated against candidates of the right kind, drawn evenly at random, one for
+        each true answer. A pair that is in the model's graph gets 1, unless items repeat.
         """
         asking, recommends = Asking(self.dataset), self.dataset.recommends
         names = ("user", "item") if recommends else ("head", "relation", "tail")
-        given = columns_of(pairs, *names)
+        given, fate = asking.columns(pairs, *names), f"given the probability {serving.NO_EVIDENCE}"
         edges = Edges.of(
-            asking.heads("user" if recommends else "entity", given[0]),
+            asking.leniently("user" if recommends else "entity", given[0], fate),
             self.dataset.targets[0] if recommends else asking.targets(given[1]),
-            asking.leniently(asking.answer_kind, given[-1], "scored as a middling candidate"),
+            asking.leniently(asking.answer_kind, given[-1], fate),
         )
         columns: dict[str, list] = dict(zip(names, given, strict=True))
         columns["probability"] = serving.probabilities(self._ranker, edges).tolist()
@@ -133,7 +136,7 @@ class Model:
         given = self._whole_list([item])
         scores = given.scores - POPULARITY_DISCOUNT * self._usual_scores[given.answers]
         order = np.argsort(-scores, kind="stable")
-        order = order[given.answers[order] != asking.exactly("item", [item])][: _count(k)]
+        order = order[given.answers[order] != asking.exactly("item", [item])][: list_length(k)]
         first = slice(len(order))
         listed = Listed(
             given.questions[first], given.answers[order], given.ranks[first], scores[order]
@@ -148,15 +151,19 @@ class Model:
         candidates: Any = None,
         predictions: Any = None,
         per_query: saving.Location | None = None,
+        trust_predictions: bool = False,
     ) -> dict[str, Any]:
         """Metrics on `test`, or on the run's own held-out part, beside those of baselines.
 
         `predictions` holds another tool's ranked lists, which are then scored with the model
-        beside them. `per_query` is a file to write each user's or answer's result to.
+        beside them. Lists that have plainly seen the answers are refused, unless
+        `trust_predictions`. `per_query` is a file to write each user's or answer's result to.
         """
         from kg_gcnr_jax.inference.evaluation import evaluate
 
-        return evaluate(self, test, _count(k), candidates, predictions, per_query)
+        return evaluate(
+            self, test, list_length(k), candidates, predictions, per_query, trust_predictions
+        )
 
     def write_split(self, folder: saving.Location) -> None:
         """Writes the run's train, valid and test rows, for another tool to be compared on."""
@@ -184,6 +191,11 @@ class Model:
         fields = (getattr(self, name) for name in saving.Saved._fields)
         saving.save(saving.Saved(*fields), run, overwrite)
 
+    @property
+    def params(self) -> Params:
+        """Those that answer: the trained ones, with held-out and updated rows folded in."""
+        return self._ranker.params
+
     @functools.cached_property
     def scorer(self) -> Scorer:
         """The pure function: `model.scorer(model.params, model.inputs(...))`."""
@@ -193,12 +205,14 @@ class Model:
         """The scorer's inputs for some users, or for (head, relation, tail) rows with a `?`."""
         asking, view = Asking(self.dataset), self._ranker.view
         if self.dataset.recommends:
-            heads = asking.exactly("user", *columns_of(queries, "user"))
+            heads = asking.exactly("user", *asking.columns(queries, "user"))
             relations = np.repeat(self.dataset.targets[:1], len(heads))
         else:
-            heads, relations = asking.facts(columns_of(queries, "head", "relation", "tail"), True)
+            heads, relations = asking.facts(
+                asking.columns(queries, "head", "relation", "tail"), True
+            )
         batch = view.builder(heads, relations, paths=self.config.paths.enabled)
-        return Inputs(view.prepared, self.learned, batch)
+        return Inputs(view.prepared, self._ranker.learned, batch)
 
     @property
     def candidates(self) -> list[str]:
@@ -207,10 +221,14 @@ class Model:
 
     def ranker(self, use: str) -> Ranker:
         """The ranking routine on the graph for `valid`, for `test`, or for `answers`."""
+        return self.ranker_on(known_rows(self.dataset, use))
+
+    def ranker_on(self, known: KnownRows) -> Ranker:
         require_unforked()
-        view = View.of(self.dataset, self.statistics, self.config, use)
+        view = View(self.dataset, self.statistics, self.config, known)
+        params = folded(self.dataset, known, self.fold_in, self.trained_params, self.learned)
         layout = Layout.over(jax.local_devices(), self.dataset, self.config)
-        return Ranker(self.scorer, self.params, self.learned, view, layout)
+        return Ranker(self.scorer, *params, view, layout)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For a worker process: the fields alone, without what calls have cached."""
@@ -287,7 +305,8 @@ def load(run: saving.Location, modules: Modules | None = None) -> Model:
     if model.modules.given():
         inputs = example_inputs(model._ranker.view.builder)
         wanted = jax.eval_shape(model.scorer.init, jax.random.key(0), inputs)
-        if jax.tree.map(np.shape, wanted) != jax.tree.map(np.shape, model.params):
+        trained = model.trained_params | {"mix": wanted["mix"]}
+        if jax.tree.map(np.shape, wanted) != jax.tree.map(np.shape, trained):
             raise InputError(
                 f"The parameters in {run} do not fit these modules.\n"
                 "Pass the modules that it was trained with, with the same fields."
@@ -304,7 +323,7 @@ def _pick(ids: Sequence[str], rows: np.ndarray) -> list[Any]:
     return [ids[row] for row in rows.tolist()]
 
 
-def _count(k: Any) -> int:
+def list_length(k: Any) -> int:
     if not isinstance(k, numbers.Integral) or k < 1:
         raise InputError(f"k is {k!r}, but must be a whole number above 0.")
     return int(k)

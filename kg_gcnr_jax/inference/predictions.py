@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from kg_gcnr_jax.data import values
 from kg_gcnr_jax.data.dataset import Dataset
@@ -22,14 +23,14 @@ def read_predictions(
     """`asked` spells each question as the file would: a user, or a fact with a `?`."""
     *question, answer = ("user", "item") if dataset.recommends else (*FACT, "answer")
     roles = (*question, answer, "rank", "score")
-    table = load_table(source, "predictions", roles, ReadOptions(), notes)
+    table = load_table(source, "predictions", roles, dataset.options, notes)
     table.require(*question, answer, settable=False)
     table = table.complete([*question, answer], notes)
     places = {spelt: row for row, spelt in enumerate(asked)}
     given = zip(*(table[role].to_pylist() for role in question), strict=True)
     owners = np.fromiter((places.get(spelt, UNKNOWN) for spelt in given), int, len(table))
     known = dataset.items if dataset.recommends else dataset.entities
-    answers, scores = known.rows(table[answer].to_pylist()), _scores(table)
+    answers, scores = known.rows(table[answer].to_pylist()), _scores(table, dataset.options)
     notes += _mismatches(table.name, owners, answers, asked)
     kept = np.flatnonzero((owners != UNKNOWN) & (answers != UNKNOWN))
     kept = kept[np.argsort(owners[kept], kind="stable")]
@@ -46,11 +47,15 @@ def read_predictions(
     return score
 
 
-def _scores(table: Table) -> np.ndarray:
+def _scores(table: Table, options: ReadOptions) -> np.ndarray:
     """Higher is better: from the rank, else the score, else the order of the rows."""
     for role, sign in (("rank", -1), ("score", 1)):
         if role in table:
-            numbers = values.numbers(table[role], table.where(role), {})
+            # Another program wrote these, so the run's decimal mark only breaks a tie.
+            habits = (
+                options.habits() if pc.any(pc.match_substring(table[role], ",")).as_py() else {}
+            )
+            numbers = values.numbers(table[role], table.where(role), habits)
             if len(unread := np.flatnonzero(np.isnan(numbers))):
                 cell = table[role][unread[0]].as_py()
                 raise InputError(

@@ -78,9 +78,10 @@ class Ranks:
     """The filtered rank of each answer; infinite for one that cannot be given."""
 
     ranks: np.ndarray
+    has_list: np.ndarray  # Whether the method gave any answer to the question.
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(self.ranks[rows])
+        return type(self)(self.ranks[rows], self.has_list[rows])
 
     def counted(self, k: int) -> dict[str, np.ndarray]:
         return {"hits": (self.ranks <= k).astype(float)}
@@ -104,18 +105,18 @@ def curves(result: Lists | Ranks, depth: int) -> dict[str, list[float]]:
     return {name: [point[name] for point in points] for name in points[0]}
 
 
-def interval(values: np.ndarray, questions: np.ndarray) -> tuple[float, float]:
-    """The 95% interval of a mean between 0 and 1. The rows of one question count as one draw.
+def interval(values: np.ndarray, questions: np.ndarray, least: float = 0.0) -> tuple[float, float]:
+    """The 95% interval of a mean from `least` to 1. The rows of one question count as one draw.
 
     >>> np.round(interval(np.tile([0.0, 1.0], 50), np.arange(100)), 2).tolist()
     [0.4, 0.6]
     """
     mean, count = values.mean(), len(np.unique(questions))
     if count < 2:
-        return 0.0, 1.0
+        return least, 1.0
     variance = (np.bincount(questions, values - mean) ** 2).sum() * count / (count - 1)
     reach = scipy.special.stdtrit(count - 1, 0.975) * np.sqrt(variance) / len(values)
-    return float(max(mean - reach, 0)), float(min(mean + reach, 1))
+    return float(max(mean - reach, least)), float(min(mean + reach, 1))
 
 
 class Pairs(NamedTuple):

@@ -15,18 +15,21 @@ from kg_gcnr_jax.data.statistics import Statistics
 from kg_gcnr_jax.data.storage import load_dataset, save_dataset
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import atomic_path, damage_of, writing_to
+from kg_gcnr_jax.inference import migrations
+from kg_gcnr_jax.inference.folding import FoldIn
 from kg_gcnr_jax.networks.modules import Modules
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FOLDER, DESCRIPTION, ARRAYS = "model", "model.json", "parameters.npz"
 
 
 class Saved(NamedTuple):
     dataset: Dataset
     config: ConfigDict
-    params: dict[str, Any]
+    trained_params: dict[str, Any]
     statistics: Statistics
     learned: np.ndarray
+    fold_in: FoldIn
     history: list[dict[str, Any]]
     modules: Modules
 
@@ -55,7 +58,8 @@ def save(saved: Saved, run: Location, overwrite: bool) -> None:
         "modules": saved.modules.names(),
         "history": saved.history,
     }
-    tree = {"params": saved.params, "learned": saved.learned, **saved.statistics._asdict()}
+    tree = {"params": saved.trained_params, "learned": saved.learned, **saved.statistics._asdict()}
+    tree["fold_in"] = saved.fold_in._asdict()
     arrays: Any = traverse_util.flatten_dict(tree, sep="/")
     try:
         Path(run).mkdir(parents=True, exist_ok=True)
@@ -95,12 +99,19 @@ def _load(folder: Path, modules: Modules) -> Saved:
     sizes = (len(tree["learned"]), len(statistics.basis), len(statistics.novelty))
     if sizes != (dataset.num_nodes + 1, *[2 * len(dataset.relations)] * 2):
         raise ValueError(f"{ARRAYS} belongs to another graph")
+    if version == 1:
+        tree = migrations.arrays_from_format_1(tree, dataset)
+        description["config"] = migrations.config_from_format_1(description["config"], dataset)
     config = get_config(description["config"])
     parts = {"mix", *(name for name in ("embedding", "paths") if config[name].enabled)}
     if tree["params"].keys() != parts:
         raise ValueError(f"{ARRAYS} does not hold the parts that {DESCRIPTION} names")
-    found = (tree["params"], statistics, tree["learned"], description["history"])
-    return Saved(dataset, config, *found, modules)
+    found = (tree["params"], statistics, tree["learned"], _fold_in(**tree["fold_in"]))
+    return Saved(dataset, config, *found, description["history"], modules)
+
+
+def _fold_in(matrix: np.ndarray, power: Any, fact_score: Any) -> FoldIn:
+    return FoldIn(matrix, float(power), float(fact_score))
 
 
 def _require_modules(folder: Path, trained: dict[str, str], given: Modules) -> None:

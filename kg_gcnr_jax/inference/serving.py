@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Array
 
 from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.data.dataset import Edges
@@ -11,10 +10,12 @@ from kg_gcnr_jax.data.graph import with_guest
 from kg_gcnr_jax.data.questions import Questions
 from kg_gcnr_jax.inference.explaining import Explainer
 from kg_gcnr_jax.inference.ranking import Edit, Ranker, Scored, best
-from kg_gcnr_jax.networks.mix import Mix
-from kg_gcnr_jax.networks.scorer import Params
+from kg_gcnr_jax.networks.mix import calibrated_log_odds
 
 CERTAIN = 1 - 1e-12  # Only a pair that the graph holds gets exactly 1.
+NO_EVIDENCE = 0.49  # For an unknown id: even odds, on the side that a threshold of 0.5 refuses.
+
+_log_odds = jit()(calibrated_log_odds)
 
 
 class Ask(NamedTuple):
@@ -63,7 +64,7 @@ def top_lists(
 
 
 def probabilities(ranker: Ranker, pairs: Edges) -> np.ndarray:
-    """Each pair's calibrated probability. A tail that is no candidate counts as a middling one."""
+    """Each pair's calibrated probability."""
     keys = np.stack([pairs.heads, pairs.relations], axis=1)
     asked, owners = np.unique(keys, axis=0, return_inverse=True)
     order, result = np.argsort(owners, kind="stable"), np.zeros(len(pairs))
@@ -83,20 +84,17 @@ def pair_probabilities(
     ranker: Ranker, scored: Scored, queries: np.ndarray, tails: np.ndarray
 ) -> np.ndarray:
     """The chance that each pair of a batch is true, where half are drawn at random."""
-    known, degrees = scored.batch.known, scored.batch.queries.degrees
-    lifts = scored.scores + np.log(np.maximum((~known).sum(1, keepdims=True), 1), dtype=np.float32)
-    table = np.asarray(_calibrate(ranker.scorer.mix, ranker.params["mix"], lifts, degrees))
-    strange = tails >= table.shape[1]
-    odds = table[queries, tails * ~strange].astype(float)
-    for query in np.unique(queries[strange]):
-        odds[strange & (queries == query)] = np.median(table[query])
-    chances = np.minimum(np.exp(-np.logaddexp(0, -odds)), CERTAIN)
-    return np.where(known[queries, tails * ~strange] & ~strange, 1.0, chances)
-
-
-@jit(0)
-def _calibrate(mix: Mix, params: Params, lifts: Array, degrees: Array) -> Any:
-    return mix.apply({"params": params}, lifts, degrees, method="calibrate")
+    known, asked = scored.batch.known, scored.batch.queries
+    right_heads, right_answers = ranker.view.right_kinds(asked.heads, asked.relations)
+    drawn_from = np.maximum((right_answers & ~known).sum(1, keepdims=True), 1)
+    log_ratios = scored.scores + np.log(drawn_from, dtype=np.float32)
+    table = np.asarray(_log_odds(ranker.params["mix"], log_ratios, asked.degrees))
+    unknown = (tails >= table.shape[1]) | (asked.heads[queries] == ranker.view.dataset.num_nodes)
+    pairs = (queries, np.where(unknown, 0, tails))
+    misfits = ~(right_heads[queries] & right_answers[pairs])
+    log_odds = table[pairs].astype(float) + misfits * ranker.params["mix"]["misfit"]
+    chances = np.minimum(np.exp(-np.logaddexp(0, -log_odds)), CERTAIN)
+    return np.where(unknown, NO_EVIDENCE, np.where(known[pairs], 1.0, chances))
 
 
 def explanations(

@@ -20,12 +20,12 @@ def updated(model: Model, changes: dict[str, Any]) -> Model:
     dataset = _without_new_relations(fold_in(model.dataset, **changes), model.dataset)
     old_rows = node_map(model.dataset, dataset)
     learned = np.append(model.learned[old_rows] & (old_rows != UNKNOWN), False)
-    params = dict(model.params)
+    params = dict(model.trained_params)
     if "embedding" in params:
         rows = slice(dataset.entities.stop)
         table = params["embedding"]["table"][old_rows[rows]] * learned[rows, None]
         params["embedding"] = params["embedding"] | {"table": table}
-    return dataclasses.replace(model, dataset=dataset, params=params, learned=learned)
+    return dataclasses.replace(model, dataset=dataset, trained_params=params, learned=learned)
 
 
 def _without_new_relations(dataset: Dataset, old: Dataset) -> Dataset:

@@ -6,6 +6,7 @@ import functools
 import jax
 import jax.numpy as jnp
 import jraph
+import numpy as np
 from jaxtyping import Array, Bool
 from ml_collections import ConfigDict
 
@@ -13,6 +14,8 @@ from kg_gcnr_jax import ops
 from kg_gcnr_jax.data.batches import BatchBuilder
 from kg_gcnr_jax.data.dataset import Dataset, Edges
 from kg_gcnr_jax.data.graph import graphs_tuple
+from kg_gcnr_jax.data.kinds import Kinds
+from kg_gcnr_jax.data.known import KnownRows, known_rows
 from kg_gcnr_jax.data.questions import Questions
 from kg_gcnr_jax.data.statistics import Statistics
 
@@ -22,22 +25,17 @@ class View:
     dataset: Dataset
     statistics: Statistics
     config: ConfigDict
-    edges: Edges
-    withheld: Edges  # Outside the graph, yet never given as answers.
+    known: KnownRows
 
     @classmethod
     def of(cls, dataset: Dataset, statistics: Statistics, config: ConfigDict, use: str) -> "View":
         """The view for scoring `valid`, for scoring `test`, or for `answers` to users."""
-        edges, withheld = dataset.train, dataset.dislikes
-        if use == "answers" and not dataset.given_split:
-            edges += dataset.valid + dataset.with_valid + dataset.test + dataset.with_test
-        elif use != "valid" and dataset.timed:
-            edges += dataset.valid + dataset.with_valid  # The latest history counts most.
-        elif use != "valid":
-            withheld += dataset.valid
-        if use == "answers":
-            edges += dataset.added
-        return cls(dataset, statistics, config, edges, withheld)
+        return cls(dataset, statistics, config, known_rows(dataset, use))
+
+    @functools.cached_property
+    def edges(self) -> Edges:
+        trained, later, _ = self.known
+        return trained + later if len(later) else trained
 
     @functools.cached_property
     def builder(self) -> BatchBuilder:
@@ -50,7 +48,19 @@ class View:
 
     @functools.cached_property
     def closed(self) -> Questions:
-        return Questions.of(self.withheld, self.dataset)
+        return Questions.of(self.known.closed, self.dataset)
+
+    @functools.cached_property
+    def kinds(self) -> Kinds:
+        return Kinds(self.builder.graph)
+
+    def right_kinds(self, heads: np.ndarray, relations: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Whether each [query] head, and each [query, candidate] answer, suits the relation."""
+        size = self.dataset.num_candidates
+        if self.dataset.recommends:
+            return np.ones(len(heads), bool), np.ones((len(heads), size), bool)
+        answers = [self.kinds.can_answer(relation)[:size] for relation in relations.tolist()]
+        return self.kinds.can_ask(heads, relations), np.stack(answers)
 
 
 @jax.jit

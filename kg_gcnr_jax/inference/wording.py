@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kg_gcnr_jax.data.dataset import Dataset
+from kg_gcnr_jax.data.dataset import LEAST_USERS, Dataset
 from kg_gcnr_jax.data.graph import Graph
 from kg_gcnr_jax.data.habits import COUNT
 
@@ -43,12 +43,23 @@ def _habit(path: Path, graph: Graph, dataset: Dataset) -> str | None:
 def _chain(path: Path, dataset: Dataset) -> str:
     """`Alien <- directed - Ridley Scott - directed -> Blade Runner`"""
     words = ["this user" if _is_user(path[0][0], dataset) else _name(path[0][0], dataset)]
+    hidden = _values_of_others(path, dataset)
     if len(path) > 1 and _is_like(path[0][1], dataset):  # That the user liked it goes unsaid.
         words, path = [_name(path[0][2], dataset)], path[1:]
     for _, relation, receiver in path:
         name, backward = _relation(relation, dataset)
-        words += [f"<- {name} -" if backward else f"- {name} ->", _name(receiver, dataset)]
+        shown = "a shared value" if receiver in hidden else _name(receiver, dataset)
+        words += [f"<- {name} -" if backward else f"- {name} ->", shown]
     return " ".join(words)
+
+
+def _values_of_others(path: Path, dataset: Dataset) -> set[int]:
+    """The attribute values that a path shows of a single other user, such as a friend."""
+    steps = [
+        (a, b) for sender, _, receiver in path for a, b in ((sender, receiver), (receiver, sender))
+    ]
+    entities = range(dataset.entities.start, dataset.entities.stop)
+    return {b for a, b in steps if _is_user(a, dataset) and a != path[0][0] and b in entities}
 
 
 def _crowd(path: Path, graph: Graph, dataset: Dataset) -> str | None:
@@ -64,6 +75,8 @@ def _crowd(path: Path, graph: Graph, dataset: Dataset) -> str | None:
         return f"liked by {count:,} of this user's friends"
     if _is_user(source, dataset):
         return f"liked by {count:,} of a friend's friends"
+    if source >= dataset.items.stop and count < LEAST_USERS:
+        return f"liked by others with this user's {_relation(relation, dataset)[0]}"
     if source >= dataset.items.stop:
         return f"liked by {who} with {_relation(relation, dataset)[0]} {name}"
     if _is_like(int(graph.inverse(np.array(relation))), dataset):

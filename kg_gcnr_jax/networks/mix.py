@@ -1,25 +1,35 @@
-"""The weighted sum of the two scores, and its calibration to a probability."""
+"""The weighted sum of all evidence for a candidate, and its calibration to a probability.
 
-from typing import NamedTuple
+Evidence and its weights are matched by name. Evidence that has no weights takes no part, so a
+saved model is unchanged by a score that was added after it.
+"""
 
-import flax.linen as nn
+import functools
+from collections.abc import Iterable
+from typing import Any
+
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int
 
-zeros = nn.initializers.zeros
+# What can be weighed:
+#   embedding   the EIP score
+#   damped      the same, growing only as its logarithm
+#   paths       the path score above that of a pruned node; 0 for a pruned node
+#   kept        1 for a node of the question's subgraph
+#   popularity  the log of one plus how often the node answers the relation
+#   novel       1 for a node that never does
+#   trend       with times: the log of one plus the node's recent rows
+#   owned       where items repeat: grows with how often and how lately the head had it
+#   newcomer    when completing: grows with the odds of answering for a first time
+Evidence = dict[str, Float[Array, "query candidate"]]
+MixParams = dict[str, Any]
 
-
-class Evidence(NamedTuple):
-    """What the mix weighs, each [query, candidate]."""
-
-    embedding: Array  # The EIP score.
-    damped: Array  # The same, growing only as its logarithm.
-    paths: Array  # The path score above that of a pruned node; 0 for a pruned node.
-    kept: Array  # 1 for a node of the query's subgraph.
-    popularity: Array  # The log of one plus how often the node answers the relation.
-    novel: Array  # 1 for a node that never does.
-    owned: Array  # Where items repeat: grows with how often and how lately the head had it.
-    newcomer: Array  # When completing: grows with the odds of answering for a first time.
+FIRST_WEIGHTS = {"embedding": 0.5, "paths": 0.5}
+# Fitted weights say nothing about values above any that validation showed, such as those of an
+# item that has just taken off. Past its ceiling, each of these counts with this slope instead.
+SLOPES_PAST_CEILING = {"embedding": 0.0, "damped": 1.0, "popularity": 1.0, "trend": 1.0}
+MISFIT_LOG_ODDS = -5.0  # Of a fact with an end of the wrong kind, until validation says otherwise.
 
 
 def damped(scores: Array) -> Array:
@@ -28,44 +38,64 @@ def damped(scores: Array) -> Array:
     return sign * jnp.log(sign * scores + jnp.sqrt(scores**2 + 1))
 
 
-class Mix(nn.Module):
+def init_mix(names: Iterable[str], num_relations: int) -> MixParams:
+    """The two scores count equally, and nothing else does. `num_relations` includes inverses."""
+    names = list(names)
+    return {
+        "weights": {name: np.float32(FIRST_WEIGHTS.get(name, 0)) for name in names},
+        "if_kept": {name: np.float32(0) for name in names},
+        "by_history": {name: np.float32(0) for name in names},
+        "by_relation": {name: np.zeros(num_relations, np.float32) for name in names},
+        "calibration": np.array([1, 0, 0], np.float32),
+        "misfit": np.float32(MISFIT_LOG_ODDS),
+    }
+
+
+def mix_logits(
+    params: MixParams,
+    evidence: Evidence,
+    relations: Int[Array, " query"],
+    degrees: Float[Array, " query"],
+) -> Float[Array, "query candidate"]:
     """The weights vary with the relation, the length of the head's history, and pruning.
 
     A pruned node has only the other evidence to go by. A kept node's path score has seen much of
     it already, and would be spoilt by the same weights.
     """
-
-    num_relations: int  # Inverses included.
-
-    def setup(self) -> None:
-        start = Evidence(0.5, 0.0, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0)  # type: ignore[arg-type]
-        self.weights = self.param("weights", lambda _: jnp.array(start))
-        self.if_kept = self.param("if_kept", zeros, (len(start),))
-        self.by_history = self.param("by_history", zeros, (len(start),))
-        self.by_relation = self.param("by_relation", zeros, (self.num_relations, len(start)))
-        self.calibration = self.param("calibration", lambda _: jnp.array([1.0, 0.0, 0.0]))
-
-    def __call__(
-        self, evidence: Evidence, relations: Int[Array, " query"], degrees: Float[Array, " query"]
-    ) -> Float[Array, "query candidate"]:
-        weights = self.weights[None] + jnp.asarray(self.by_relation)[relations]
-        weights += _history(degrees) * self.by_history[None]
-        terms = [
-            (weights[:, index, None] + self.if_kept[index] * evidence.kept) * part
-            for index, part in enumerate(evidence)
-        ]
-        return sum(terms[1:], terms[0])
-
-    def calibrate(
-        self, lifts: Float[Array, "query candidate"], degrees: Float[Array, " query"]
-    ) -> Float[Array, "query candidate"]:
-        """The log odds that a pair is true rather than drawn at random.
-
-        A lift is the log of how much likelier the candidate is than the average one.
-        """
-        slope, by_history, level = self.calibration
-        return slope * lifts + by_history * _history(degrees) + level
+    evidence, logits = _up_to_ceilings(evidence, params.get("ceilings", {}))
+    for name in sorted(evidence.keys() & params["weights"].keys()):
+        weight = params["weights"][name] + jnp.asarray(params["by_relation"][name])[relations]
+        weight = (weight + params["by_history"][name] * _history_length(degrees))[:, None]
+        if "kept" in evidence:
+            weight += params["if_kept"][name] * evidence["kept"]
+        logits += weight * evidence[name]
+    return logits
 
 
-def _history(degrees: Float[Array, " query"]) -> Float[Array, "query 1"]:
-    return jnp.log1p(degrees)[:, None] / 2 - 1
+def _up_to_ceilings(evidence: Evidence, ceilings: dict[str, Array]) -> tuple[Evidence, Any]:
+    """The evidence cut off at its ceilings, and the most that any of it gains past them."""
+    names = evidence.keys() & ceilings.keys()
+    gains = (
+        SLOPES_PAST_CEILING[name] * (evidence[name] - ceilings[name]) for name in sorted(names)
+    )
+    cut_off = {name: jnp.minimum(evidence[name], ceilings[name]) for name in sorted(names)}
+    return evidence | cut_off, functools.reduce(jnp.maximum, gains, jnp.float32(0))
+
+
+def calibrated_log_odds(
+    params: MixParams,
+    log_ratios: Float[Array, "query candidate"],
+    degrees: Float[Array, " query"],
+) -> Float[Array, "query candidate"]:
+    """That a pair is true, rather than drawn at random from the candidates of the right kind.
+
+    `log_ratios` say how much likelier each candidate is than the average one of that kind.
+    A pair with an end of another kind has `params["misfit"]` added to its log odds.
+    """
+    slope, by_history, level = params["calibration"]
+    return slope * log_ratios + by_history * _history_length(degrees)[:, None] + level
+
+
+def _history_length(degrees: Float[Array, " query"]) -> Float[Array, " query"]:
+    """On a log scale, and near zero for a usual one."""
+    return jnp.log1p(degrees) / 2 - 1

@@ -18,7 +18,7 @@ from kg_gcnr_jax.data.dataset import Dataset, Edges
 from kg_gcnr_jax.data.graph import graphs_tuple
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.networks.embedding import EmbeddingScore
-from kg_gcnr_jax.networks.mix import Evidence, Mix, damped
+from kg_gcnr_jax.networks.mix import Evidence, damped, init_mix, mix_logits
 from kg_gcnr_jax.networks.modules import Modules, shaped
 from kg_gcnr_jax.networks.paths import PathNetwork, one_at_a_time
 
@@ -54,7 +54,7 @@ class Scorer:
 
     embedding: EmbeddingScore | None
     paths: nn.Module | None
-    mix: Mix
+    num_relations: int  # Inverses included.
     num_candidates: int
 
     @classmethod
@@ -77,7 +77,7 @@ class Scorer:
         return cls(
             embedding if vectors.enabled else None,
             network if paths.enabled else None,
-            Mix(num_relations),
+            num_relations,
             dataset.num_candidates,
         )
 
@@ -95,8 +95,7 @@ class Scorer:
     def init(self, key: Array, inputs: Inputs) -> Params:
         embedding_key, path_key = jax.random.split(key)
         queries, subgraphs = inputs.batch.queries, inputs.batch.subgraphs
-        evidence = self.evidence(None, None, inputs.batch)
-        params = {"mix": self.mix.init(key, evidence, queries.relations, queries.degrees)}
+        params, path_logits = {}, None
         if self.embedding:
             asked = (queries, jnp.arange(self.num_candidates), inputs.batch.known)
             params["embedding"] = self.embedding.init(embedding_key, *inputs[:2], *asked)
@@ -104,12 +103,15 @@ class Scorer:
             first: Any = jax.tree.map(lambda x: x[0], subgraphs)
             logits, params["paths"] = self.paths.init_with_output(path_key, first)
             shaped(logits, "paths", [len(first.nodes.rows) + 1])
+            path_logits = jnp.tile(logits, (len(queries.heads), 1))
         if any(variables.keys() != {"params"} for variables in params.values()):
             raise InputError(
                 "A module has variables other than parameters, or the path network has none.\n"
                 "Use modules that keep no state, such as LayerNorm in place of BatchNorm."
             )
-        return {name: variables["params"] for name, variables in params.items()}
+        scores = jnp.zeros(inputs.batch.known.shape) if self.embedding else None
+        mix = init_mix(self.evidence(scores, path_logits, inputs.batch), self.num_relations)
+        return {name: variables["params"] for name, variables in params.items()} | {"mix": mix}
 
     def embed(self, params: Params, method: str, *arguments: Any, **options: Any) -> Any:
         """Calls a method of the embedding module."""
@@ -143,31 +145,40 @@ class Scorer:
     def evidence(
         self, embedding_scores: Array | None, path_logits: Array | None, batch: Batch
     ) -> Evidence:
-        paths = kept = nothing = jnp.zeros(batch.counts.shape)
-        if path_logits is not None and batch.subgraphs is not None:
-            nodes = batch.subgraphs.nodes
-            # The pruned nodes share the last logit's probability evenly.
-            pruned = jnp.maximum((~batch.known).sum(1) - nodes.answerable.sum(1), 1)
-            level = path_logits[:, -1] - jnp.log(pruned.astype(jnp.float32))
-            columns = jnp.where(nodes.answerable, nodes.rows, self.num_candidates)
-            at = (jnp.arange(len(columns))[:, None], columns)
-            paths = nothing.at[at].set(path_logits[:, :-1] - level[:, None], mode="drop")
-            kept = nothing.at[at].set(1.0, mode="drop")
-        embedding = nothing if embedding_scores is None else embedding_scores
-        novel = jnp.where(batch.counts == 0, 1.0, nothing)
-        owned = nothing if batch.owned is None else jnp.log1p(8 * batch.owned)
-        newcomer = nothing if batch.lifts is None else jnp.log1p(batch.lifts)
-        priors = (jnp.log1p(batch.counts), novel, owned, newcomer)
-        return Evidence(embedding, damped(embedding), paths, kept, *priors)
+        """All that this model and this batch have to offer the mix."""
+        novel = jnp.where(batch.counts == 0, 1.0, 0.0).astype(jnp.float32)
+        evidence = {"popularity": jnp.log1p(batch.counts), "novel": novel}
+        if embedding_scores is not None:
+            evidence |= {"embedding": embedding_scores, "damped": damped(embedding_scores)}
+        if path_logits is not None:
+            evidence |= self._path_evidence(path_logits, batch)
+        if batch.owned is not None:
+            evidence["owned"] = jnp.log1p(8 * batch.owned)
+        if batch.lifts is not None:
+            evidence["newcomer"] = jnp.log1p(batch.lifts)
+        if batch.trends is not None:
+            evidence["trend"] = batch.trends
+        return evidence
+
+    def _path_evidence(self, logits: Float[Array, "query node_and_rest"], batch: Batch) -> Evidence:
+        assert batch.subgraphs is not None
+        nodes, nothing = batch.subgraphs.nodes, jnp.zeros(batch.known.shape)
+        # The pruned nodes share the last logit's probability evenly.
+        pruned = jnp.maximum((~batch.known).sum(1) - nodes.answerable.sum(1), 1)
+        level = logits[:, -1] - jnp.log(pruned.astype(jnp.float32))
+        columns = jnp.where(nodes.answerable, nodes.rows, self.num_candidates)
+        at = (jnp.arange(len(columns))[:, None], columns)
+        return {
+            "paths": nothing.at[at].set(logits[:, :-1] - level[:, None], mode="drop"),
+            "kept": nothing.at[at].set(1.0, mode="drop"),
+        }
 
     def log_probabilities(
         self, params: Params, evidence: Evidence, batch: Batch
     ) -> Float[Array, "query candidate"]:
         """They sum to one over the answers that the graph lacks."""
         queries = batch.queries
-        logits: Any = self.mix.apply(
-            {"params": params}, evidence, queries.relations, queries.degrees
-        )
+        logits = mix_logits(params, evidence, queries.relations, queries.degrees)
         return logits - jax.nn.logsumexp(jnp.where(batch.known, -1e4, logits), 1, keepdims=True)
 
 

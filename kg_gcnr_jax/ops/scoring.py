@@ -122,10 +122,20 @@ def complex_product(
     >>> complex_product(jnp.array([1.0, 2.0]), jnp.array([3.0, 4.0])).tolist()
     [-5.0, 10.0]
     """
-    a_real, a_imag = jnp.split(a, 2, axis=-1)
-    b_real, b_imag = jnp.split(b, 2, axis=-1)
-    real, imag = a_real * b_real - a_imag * b_imag, a_real * b_imag + a_imag * b_real
-    return jnp.concatenate([real, imag], axis=-1)
+    return jnp.concatenate(complex_halves(a, b), axis=-1)
+
+
+def complex_halves(a: Any, b: Any) -> tuple[Any, Any]:
+    """The real and the imaginary half of the product. NumPy arrays stay on the host."""
+    (a_real, a_imag), (b_real, b_imag) = _halves(a), _halves(b)
+    return a_real * b_real - a_imag * b_imag, a_real * b_imag + a_imag * b_real
+
+
+def _halves(vectors: Any) -> tuple[Any, Any]:
+    half, odd = divmod(vectors.shape[-1], 2)
+    if odd:
+        raise ValueError(f"Complex vectors need an even width, not {vectors.shape[-1]}.")
+    return vectors[..., :half], vectors[..., half:]
 
 
 @checks_shapes
@@ -135,7 +145,7 @@ def n3_penalty(vectors: Float[Array, "... dim"]) -> Float[Array, "..."]:
     >>> n3_penalty(jnp.array([3.0, 4.0])).item()
     125.0
     """
-    real, imag = jnp.split(vectors, 2, axis=-1)
+    real, imag = _halves(vectors)
     squares = real**2 + imag**2
     # The root has no finite gradient at zero.
     return jnp.sum(squares * jnp.sqrt(jnp.where(squares > 0, squares, 1)), axis=-1)

@@ -65,6 +65,19 @@ def metrics_table(metrics: Mapping[str, Any]) -> str:
     return "\n\n".join(blocks)
 
 
+def comparison_table(found: Mapping[str, Any], first: str, second: str) -> str:
+    """What `compare` returns, and its verdict in a sentence."""
+    labels = {"first": first, "second": f"{second} ", "difference": "second minus first"} | _LABELS
+    groups: Groups = {label: {} for label in labels.values()}
+    for key, value in found.items():
+        group, _, name = key.partition("/")
+        if name:
+            groups[labels[group]][name] = value
+    winner = {"first": first, "second": second}.get(found["better"])
+    verdict = f"{winner} is better" if winner else "These rows cannot tell the two runs apart"
+    return "\n\n".join(["\n".join(summary(found)), _table(groups), f"{verdict} by {found['by']}."])
+
+
 def cell(value: float | None) -> str:
     if value is None:
         return ""

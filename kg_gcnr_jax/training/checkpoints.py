@@ -9,7 +9,7 @@ import numpy as np
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import damage_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Snapshot(NamedTuple):

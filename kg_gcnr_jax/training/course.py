@@ -31,11 +31,17 @@ class Course:
     def begin(self, params: Params, saved: Snapshot | None) -> None:
         self.params = params
         if saved:
-            facts, self.params = saved.facts, saved.tree("params", params)
+            # The mix is fitted after the last phase, so a checkpoint has nothing to tell of it.
+            scores = {name: part for name, part in params.items() if name != "mix"}
+            facts, self.params = saved.facts, params | saved.tree("params", scores)
             self.finished, self.steps = facts["finished"], facts["steps"]
             self.clock.earlier, self.monitor.history = facts["seconds"], facts["history"]
             self._midway = saved if "loop" in facts else None
         self._due = self.clock.tick() + (self.seconds or LEAST_SECONDS)
+
+    @property
+    def is_midway(self) -> bool:
+        return self._midway is not None
 
     def take_midway(self) -> Snapshot | None:
         """Once: the checkpoint, if it was written in the middle of a phase."""

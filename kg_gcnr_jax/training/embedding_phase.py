@@ -38,8 +38,7 @@ SPEEDS = dict.fromkeys(("sharpness", "hop_gates", "log_epsilon", "layer_weights"
 SPEEDS |= dict.fromkeys(("own", "others"), 0.2)
 OPTIMISER = adam(SPEEDS)
 # Factors of a few interactions know them by heart, and are near the best that a table can be.
-# Those of many are a rough start: the table moves far, and is held back by a stronger penalty.
-N3_FROM_MANY = 15
+# Those of many are a rough start: the table moves far.
 FROM_FEW = adam(SPEEDS | {"table": 0.2})
 FROM_MANY = adam(SPEEDS | {"table": 2.5, "own": 1.0, "others": 1.0, "layer_weights": 0.0})
 
@@ -60,12 +59,12 @@ Job = Callable[[], Examples]
 
 def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
     config, pruning = run.config.embedding, Pruning(run)
-    optimiser, n3 = FROM_FEW if factors else OPTIMISER, config.n3
+    optimiser = FROM_FEW if factors else OPTIMISER
     if factors and has_many_interactions(run.dataset):
-        optimiser, n3, factors = FROM_MANY, N3_FROM_MANY * n3, None
+        optimiser, factors = FROM_MANY, None
 
     def gradient(embedding: Params, batch: Examples) -> Any:
-        return _gradient(run.scorer, run.layout, config.loss, embedding, batch, n3)
+        return _gradient(run.scorer, run.layout, config.loss, embedding, batch, config.n3)
 
     def validate(embedding: Params) -> np.ndarray:
         ranker = run.ranker({"embedding": embedding, "mix": params["mix"]})

@@ -11,6 +11,8 @@ import numpy as np
 from kg_gcnr_jax.config import get_config, model_settings
 from kg_gcnr_jax.data.dataset import Dataset
 from kg_gcnr_jax.data.numbering import PARTS
+from kg_gcnr_jax.inference.migrations import config_from_format_1
+from kg_gcnr_jax.training.checkpoints import FORMAT_VERSION
 from kg_gcnr_jax.training.run import Run
 
 PACKAGES = ("kg-gcnr", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "numba")
@@ -19,6 +21,7 @@ PACKAGES = ("kg-gcnr", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "nu
 def describe(run: Run) -> dict[str, Any]:
     versions = {name: found.version for name in PACKAGES for found in _installed(name)}
     return {
+        "format_version": FORMAT_VERSION,
         "config": run.config.to_dict(),
         "modules": run.modules.names(),
         "data": fingerprint(run.dataset),
@@ -41,6 +44,8 @@ def fingerprint(dataset: Dataset) -> dict[str, str]:
         for column in edges.columns:
             total.update(np.ascontiguousarray(column).data)
         found[name] = f"{len(edges):,} rows, {total.hexdigest()[:12]}"
+    found["names"] = f"{len(dataset.names):,} names, {digest(sorted(dataset.names.items()))}"
+    found["attribute values"] = digest(dataset.rules.get("holders", {}))
     return found
 
 
@@ -56,7 +61,12 @@ def essence(description: dict[str, Any]) -> dict[str, Any]:
     return json.loads(json.dumps(found | model_settings(get_config(description["config"]))))
 
 
-def differences(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
+def differences(before: dict[str, Any], run: Run) -> list[str]:
+    """How a run differs from the one that `before` describes."""
+    now = describe(run)
+    if before.get("format_version", 1) == 1:  # It described fewer parts of the data.
+        config = config_from_format_1(before["config"], run.dataset)
+        before = before | {"config": config, "data": now["data"] | before["data"]}
     old, new = essence(before), essence(now)
     changed = [name for name in old | new if old.get(name) != new.get(name)]
     return [f"{name} was {old.get(name)!r} and is {new.get(name)!r}" for name in changed]

@@ -1,7 +1,7 @@
 """Fits the mix of the two scores, and its calibration, on validation questions."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -14,14 +14,22 @@ from kg_gcnr_jax import ops
 from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.data.questions import Questions
 from kg_gcnr_jax.inference.ranking import Scored
-from kg_gcnr_jax.networks.mix import Evidence, Mix
+from kg_gcnr_jax.networks.mix import (
+    MISFIT_LOG_ODDS,
+    SLOPES_PAST_CEILING,
+    Evidence,
+    calibrated_log_odds,
+    mix_logits,
+)
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.training.run import Run
 
 LEADERS = 96  # A question's shortlist has its answers and best rivals, then a sample of the rest.
 PLACES, ALL_PLACES = (128, 512), 2**20  # Of one shortlist, and what all together aim for.
+WEIGHTS = ("weights", "if_kept", "by_history", "by_relation")
 STIFFNESS = {"weights": 1, "if_kept": 1, "by_history": 30, "by_relation": 100, "calibration": 0.3}
-LEAST_QUESTIONS = 256  # Gathered even when time is up.
+FALLING_COST = 100.0
+LEAST_QUESTIONS = 1024  # Gathered even when time is up; as many as the quick config takes.
 
 
 class Shortlists(NamedTuple):
@@ -30,12 +38,13 @@ class Shortlists(NamedTuple):
     labels: Any
     relations: Any
     degrees: Any
+    right_kind: Any  # [question, place]: whether the candidate suits the relation.
 
 
 class Pairs(NamedTuple):
-    """Each question's answers, against as many candidates drawn evenly from the rest."""
+    """Each question's answers, against as many candidates drawn evenly from their kind."""
 
-    lifts: Any  # [question, place]
+    log_ratios: Any  # [question, place]
     true: Any  # [question, place]: its weight as an answer.
     false: Any
     degrees: Any
@@ -56,16 +65,36 @@ def fit_mix(run: Run, params: Params, time_is_up: Callable[[], bool]) -> Params:
     lists = jax.tree.map(lambda *parts: np.concatenate(parts), *gathered)
     answers = lists.labels.sum(1, dtype=np.float32)
     weights = np.minimum(answers, 1) if run.dataset.recommends else answers
-    mix, fitted = run.scorer.mix, params["mix"]
+    mix = params["mix"] | {"misfit": _misfit_log_odds(run)}
     if run.config.mix.enabled:
-        fitted = _minimise(_ranking_losses, mix, fitted, lists, weights)
-    return _minimise(_pair_losses, mix, fitted, _pairs(mix, fitted, lists), weights)
+        mix |= _minimise(_ranking_losses, _part(mix, WEIGHTS), lists, weights)
+        mix["ceilings"] = _ceilings(lists)
+    return mix | _minimise(_pair_losses, _part(mix, ["calibration"]), _pairs(mix, lists), weights)
+
+
+def _part(mix: Params, groups: Iterable[str]) -> Params:
+    return {group: mix[group] for group in groups}
+
+
+def _ceilings(lists: Shortlists) -> Params:
+    names = sorted(lists.evidence.keys() & SLOPES_PAST_CEILING.keys())
+    return {name: lists.evidence[name].max() for name in names}
+
+
+def _misfit_log_odds(run: Run) -> np.float32:
+    """How seldom a validation fact has an end that its other facts would not have suggested."""
+    if run.dataset.recommends:
+        return np.float32(MISFIT_LOG_ODDS)
+    facts, kinds = run.dataset.valid, run.view.kinds
+    inverses = facts.relations + len(run.dataset.relations)
+    fitting = kinds.can_ask(facts.heads, facts.relations) & kinds.can_ask(facts.tails, inverses)
+    return np.float32(min(np.log((np.sum(~fitting) + 0.1) / (fitting.sum() + 1)), 0))
 
 
 def _as_trained(params: Params) -> Params:
     """A mix that bends the embedding score as its loss did. Raw, it compares ill across heads."""
-    weights = np.array(params["mix"]["weights"])
-    weights[:2] = params["embedding"]["link"][:2] / (2 if "paths" in params else 1)
+    straight, bent, _ = params["embedding"]["link"] / (2 if "paths" in params else 1)
+    weights = params["mix"]["weights"] | {"embedding": straight, "damped": bent}
     return params["mix"] | {"weights": weights}
 
 
@@ -94,6 +123,7 @@ def _shortlist(run: Run, questions: Questions, scored: Scored) -> Shortlists:
         pick(shown) & (stands_for > 0),
         queries.relations[:count],
         queries.degrees[:count],
+        pick(run.view.right_kinds(asked.heads, asked.relations)[1]),
     )
 
 
@@ -119,26 +149,38 @@ def _bands(size: int, places: int) -> tuple[np.ndarray, np.ndarray]:
     return edges[:-1], np.diff(edges).astype(np.float32)
 
 
-def _logits(mix: Mix, params: Params, lists: Shortlists) -> Any:
-    return mix.apply({"params": params}, lists.evidence, lists.relations, lists.degrees)
+def _logits(params: Params, lists: Shortlists) -> Array:
+    return mix_logits(params, lists.evidence, lists.relations, lists.degrees)
 
 
-def _ranking_losses(mix: Mix, params: Params, lists: Shortlists) -> Array:
-    logits = _logits(mix, params, lists) + jnp.log(jnp.maximum(lists.stands_for, 1e-9))
-    return ops.softmax_cross_entropy(logits, lists.labels, where=lists.stands_for > 0)
+def _ranking_losses(params: Params, lists: Shortlists) -> Array:
+    logits = _logits(params, lists) + jnp.log(jnp.maximum(lists.stands_for, 1e-9))
+    losses = ops.softmax_cross_entropy(logits, lists.labels, where=lists.stands_for > 0)
+    return losses + FALLING_COST * _fall_at_the_top(params, lists.evidence) ** 2
 
 
-@jit(0)
-def _pairs(mix: Mix, params: Params, lists: Shortlists) -> Pairs:
-    logits, shares = _logits(mix, params, lists), _normalise(lists.stands_for)
-    lifts = logits - jax.nn.logsumexp(logits + jnp.log(shares + 1e-30), 1, keepdims=True)
-    true = _normalise(lists.labels.astype(jnp.float32))
-    false = _normalise(jnp.where(lists.labels, 0, lists.stands_for))
-    return Pairs(lifts, true, false, lists.degrees)
+def _fall_at_the_top(params: Params, evidence: Evidence) -> Array:
+    """How fast the mix falls as a high embedding score rises, which would bury the best items."""
+    if "embedding" not in evidence:
+        return jnp.zeros(())
+    if_kept = params["if_kept"]["embedding"] if "kept" in evidence else 0.0
+    return jax.nn.relu(-params["weights"]["embedding"] - if_kept)
 
 
-def _pair_losses(mix: Mix, params: Params, pairs: Pairs) -> Array:
-    odds: Any = mix.apply({"params": params}, pairs.lifts, pairs.degrees, method="calibrate")
+@jit()
+def _pairs(params: Params, lists: Shortlists) -> Pairs:
+    logits, drawn_from = _logits(params, lists), jnp.where(lists.right_kind, lists.stands_for, 0)
+    total = jax.nn.logsumexp(logits + jnp.log(lists.stands_for + 1e-30), 1, keepdims=True)
+    log_ratios = logits - total + jnp.log(jnp.maximum(drawn_from.sum(1, keepdims=True), 1))
+    true = _normalise(jnp.where(lists.labels & lists.right_kind, 1.0, 0.0))
+    false = _normalise(jnp.where(lists.labels, 0, drawn_from))
+    # A question counts only if it has both, so that the odds stay even.
+    both = true.sum(1, keepdims=True) * false.sum(1, keepdims=True)
+    return Pairs(log_ratios, true * both, false * both, lists.degrees)
+
+
+def _pair_losses(params: Params, pairs: Pairs) -> Array:
+    odds = calibrated_log_odds(params, pairs.log_ratios, pairs.degrees)
     return (pairs.true * jax.nn.softplus(-odds) + pairs.false * jax.nn.softplus(odds)).sum(1)
 
 
@@ -146,17 +188,16 @@ def _normalise(weights: Array) -> Array:
     return weights / jnp.maximum(weights.sum(1, keepdims=True), 1e-9)
 
 
-@jit(0, 1)
-@functools.partial(jax.value_and_grad, argnums=2)
-def _objective(
-    losses: Callable[..., Array], mix: Mix, params: Params, start: Params, *data: Any
-) -> Array:
+@jit(0)
+@functools.partial(jax.value_and_grad, argnums=1)
+def _objective(losses: Callable[..., Array], params: Params, start: Params, *data: Any) -> Array:
     lists, weights = data
-    pull = sum(STIFFNESS[name] * ((params[name] - start[name]) ** 2).sum() / 2 for name in params)
-    return (weights @ losses(mix, params, lists) + pull) / jnp.maximum(weights.sum(), 1)
+    moves = jax.tree.map(lambda now, then: ((now - then) ** 2).sum() / 2, params, start)
+    pull = sum(STIFFNESS[group] * sum(jax.tree.leaves(moves[group])) for group in moves)
+    return (weights @ losses(params, lists) + pull) / jnp.maximum(weights.sum(), 1)
 
 
-def _minimise(losses: Callable[..., Array], mix: Mix, start: Params, *data: Any) -> Params:
+def _minimise(losses: Callable[..., Array], start: Params, *data: Any) -> Params:
     (leaves, tree), data = jax.tree.flatten(start), jax.device_put(data)
 
     # In NumPy: `ravel_pytree` would compile a program for each leaf.
@@ -168,7 +209,7 @@ def _minimise(losses: Callable[..., Array], mix: Mix, start: Params, *data: Any)
         return jax.tree.unflatten(tree, map(np.reshape, parts, map(np.shape, leaves)))
 
     def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slope = _objective(losses, mix, unflatten(point), start, *data)
+        value, slope = _objective(losses, unflatten(point), start, *data)
         return float(value), flatten(slope)
 
     options = {"maxfun": 90, "maxcor": 60}  # The features overlap, so a long memory pays.

@@ -13,7 +13,7 @@ from kg_gcnr_jax.data.batches import BatchBuilder, learned_rows
 from kg_gcnr_jax.data.dataset import Dataset
 from kg_gcnr_jax.data.questions import Questions
 from kg_gcnr_jax.data.rounds import Hiding, Round, draw_round
-from kg_gcnr_jax.data.statistics import measure
+from kg_gcnr_jax.data.statistics import measure, remeasure
 from kg_gcnr_jax.inference.layout import Layout
 from kg_gcnr_jax.inference.ranking import Ranker
 from kg_gcnr_jax.inference.view import View
@@ -41,7 +41,12 @@ class Run:
 
     @functools.cached_property
     def view(self) -> View:
-        return View.of(self.dataset, measure(self.dataset), self.config, "valid")
+        statistics = measure(self.dataset, self._hiding.new_answers)
+        return View.of(self.dataset, statistics, self.config, "valid")
+
+    @functools.cached_property
+    def _hiding(self) -> Hiding:
+        return Hiding.measure(self.dataset, share=0.0)
 
     @functools.cached_property
     def learned(self) -> np.ndarray:
@@ -94,12 +99,13 @@ class Run:
 
         `kept` marks the edges that EIP pruning leaves for a round.
         """
-        hiding = Hiding.measure(self.dataset, share)
+        hiding = dataclasses.replace(self._hiding, share=share)
         for index in itertools.count(first):
             rng = self.rng(stream, index)
             visible, questions = draw_round(self.dataset, hiding, rng)
             visible = visible & kept(index) if kept else visible
-            edges, statistics = self.dataset.train[visible], self.view.statistics
+            edges = self.dataset.train[visible]
+            statistics = remeasure(self.view.statistics, edges, self.dataset, hiding.new_answers)
             builder = BatchBuilder.on(edges, self.dataset, statistics, self.config)
             yield Round(visible, questions), builder, rng
 

@@ -14,6 +14,7 @@ class Schedule:
     share: float  # Of the time left, that this phase may take.
     checks: int
     patience: int  # Checks without a new best, after which the phase cools down and ends.
+    least_steps: float = 1  # Taken even if the time is up.
 
     progress: float = 0.0
     end: float = 1.0
@@ -44,7 +45,7 @@ class Schedule:
             self._started = self._stepped
         seconds = self.share * (self.deadline - self._started) - self._check_seconds
         by_clock = (self._stepped - self._started) / seconds if seconds > 0 else 1.0
-        self.progress = max(steps / self.steps, by_clock)
+        self.progress = max(steps / self.steps, min(by_clock, steps / self.least_steps))
         if (self.end - by_clock) * seconds < self._check_seconds:  # The last would follow at once.
             self._no_check_before = math.inf
 

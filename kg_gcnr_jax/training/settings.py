@@ -6,6 +6,7 @@ import math
 import numpy as np
 from ml_collections import ConfigDict
 
+from kg_gcnr_jax.config import FROM_THE_DATA
 from kg_gcnr_jax.data.dataset import Dataset
 from kg_gcnr_jax.data.options import ReadOptions
 from kg_gcnr_jax.data.rounds import background_asked
@@ -25,6 +26,9 @@ def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) ->
     from_factors = dataset.recommends and not dataset.repeats
     share = 0.15 if has_many_interactions(dataset) else 0.35  # With many, the paths gain more.
     _fill(config.embedding, {"time_share": share if from_factors else 0.07})
+    if config.embedding.n3 == FROM_THE_DATA:  # A table that moves far needs a stronger penalty.
+        moves_far = factorises(config, dataset) and has_many_interactions(dataset)
+        config.embedding.n3 = 0.3 if moves_far else 0.02
     # Late in a long run, the gain between two checks is too small for a few questions to show.
     _fill(config.checks, {"questions": int(np.clip(200 * config.minutes, 1024, 8192))})
     if not config.minutes:
@@ -33,6 +37,12 @@ def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) ->
         for name, examples in _examples(targets, samples, dataset).items():
             _fill(config[name], {"steps": math.ceil(examples / config[name].batch_size)})
     return config
+
+
+def factorises(config: ConfigDict, dataset: Dataset) -> bool:
+    """Whether layer 0 starts from factors of the interactions."""
+    wanted = config.embedding.enabled and config.pretrain.enabled and config.pretrain.factorise
+    return wanted and dataset.recommends
 
 
 def has_many_interactions(dataset: Dataset) -> bool:

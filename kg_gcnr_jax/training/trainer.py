@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import time
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -14,6 +15,7 @@ from kg_gcnr_jax.compiling import jit, require_unforked
 from kg_gcnr_jax.config import ConfigLike, get_config
 from kg_gcnr_jax.data.dataset import Dataset
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.inference.folding import fit_fold_in
 from kg_gcnr_jax.inference.model import Model
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.networks.scorer import Params, Scorer, example_inputs
@@ -30,11 +32,18 @@ from kg_gcnr_jax.training.path_phase import path_phase
 from kg_gcnr_jax.training.pretrain_phase import PRETRAINED, facts_of, pretrain_phase
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.schedule import Schedule
-from kg_gcnr_jax.training.settings import resolve
+from kg_gcnr_jax.training.settings import factorises, resolve
 
 # Kept back from a budget: for gathering the mix's questions, then for fitting it and saving.
 GATHER_SHARE, MOST_GATHER_SECONDS = 0.025, 30.0
 FINISH_SHARE, FINISH_SECONDS = 0.004, 6.0
+# However short the budget: pre-training gets the steps of the quick config, and a path score that
+# has been compiled gets enough to be of use.
+LEAST_STEPS = {"pretrain": 1500, "embedding": 1, "paths": 100}
+LEFT_OUT = {
+    "embedding": "the training of the encoder, so the embedding score is the pre-trained one",
+    "paths": "the path score",
+}
 
 _init = jit(0)(Scorer.init)
 
@@ -94,32 +103,36 @@ def train(
             monitor.say(f"Going on from the checkpoint at step {course.steps}.")
         devices = {"devices": jax.device_count(), "platform": jax.default_backend()}
         monitor.record(start_step=course.steps, **devices)
-        found = (_run_phases(run, course, deadline), run.view.statistics, run.learned)
+        model = _model(run, _run_phases(run, course, deadline), monitor)
         if (late := clock.tick() - deadline) > 0:
-            monitor.say(f"Warning: {late:.0f} s over a budget that is too short to train in.")
-        model = Model(dataset, run.config, *found, monitor.history, run.modules)
+            monitor.say(f"The run ended {math.ceil(late)} s over its budget.")
         if workdir is not None and hosts.is_first():
             model.save(workdir)
         clock.tick()  # No host is done before the model is saved.
     return model
 
 
+def _model(run: Run, params: Params, monitor: Monitor) -> Model:
+    config = get_config(run.config, {"paths.enabled": "paths" in params})
+    fold_in = fit_fold_in(run.dataset, params, run.learned)
+    measured = (run.view.statistics, run.learned, fold_in)
+    return Model(run.dataset, config, params, *measured, monitor.history, run.modules)
+
+
 def _time_shares(run: Run) -> dict[str, float]:
     """The phases that go through the loop, in order."""
     config = run.config
-    pretrains = config.pretrain.enabled and not _factorises(run) and len(facts_of(run.dataset)) > 0
+    pretrains = (
+        config.pretrain.enabled
+        and not factorises(run.config, run.dataset)
+        and len(facts_of(run.dataset)) > 0
+    )
     wanted = {
         "pretrain": config.embedding.enabled and pretrains,
         "embedding": config.embedding.enabled and config.embedding.learning_rate > 0,
         "paths": config.paths.enabled,
     }
     return {name: config[name].time_share for name, runs in wanted.items() if runs}
-
-
-def _factorises(run: Run) -> bool:
-    config = run.config
-    wanted = config.embedding.enabled and config.pretrain.enabled and config.pretrain.factorise
-    return wanted and run.dataset.recommends
 
 
 def _run_phases(run: Run, course: Course, deadline: float) -> Params:
@@ -133,10 +146,19 @@ def _run_phases(run: Run, course: Course, deadline: float) -> Params:
         share = shares[phase.name] / sum(shares.values())  # Time that a phase saves is passed on.
         del shares[phase.name]
         steps = run.config[phase.name].steps or math.inf
-        schedule = Schedule(steps, trained_by, share, checks.per_phase, checks.patience)
+        least = min(steps, LEAST_STEPS[phase.name])
+        schedule = Schedule(steps, trained_by, share, checks.per_phase, checks.patience, least)
         params[part] |= fit(phase, start, schedule, course)
         course.finished.append(phase.name)
         course.pause()
+
+    def has_time_for(phase: str) -> bool:
+        if course.is_midway or course.clock.tick() < trained_by or not _can_spare(run, phase):
+            return True
+        del shares[phase]
+        if phase == "embedding":  # The path score is told of once the mix is settled.
+            _tell_left_out(course, phase)
+        return False
 
     def time_is_up() -> bool:
         now = course.clock.tick()
@@ -144,17 +166,49 @@ def _run_phases(run: Run, course: Course, deadline: float) -> Params:
             course.pause()
         return now > gathered_by
 
-    if _factorises(run) and "embedding" not in course.finished:
+    if factorises(run.config, run.dataset) and "embedding" not in course.finished:
         start = initial_params(run) if course.clock.earlier else params  # Resumed ones have moved.
         factors, params["embedding"] = _best_factors(run, start)
     if "pretrain" in shares:
         bare = {name: params["embedding"][name] for name in PRETRAINED}
         run_phase(pretrain_phase(run, params), "embedding", bare)
-    if "embedding" in shares:
+    if "embedding" in shares and has_time_for("embedding"):
         run_phase(embedding_phase(run, params, factors), "embedding", params["embedding"])
-    if "paths" in shares:
+    if "paths" in shares and has_time_for("paths"):
         run_phase(path_phase(run, params), "paths", params["paths"])
-    return params | {"mix": fit_mix(run, params, time_is_up)}
+    return _mixed(run, course, params, time_is_up)
+
+
+def _mixed(run: Run, course: Course, params: Params, time_is_up: Callable[[], bool]) -> Params:
+    """With the mix fitted, and without a path score that the budget left too raw to help."""
+
+    def with_mix(params: Params) -> Params:
+        return params | {"mix": fit_mix(run, params, time_is_up)}
+
+    checks = [record for record in course.monitor.history if record.get("phase") == "paths"]
+    steps = max((record["step"] for record in checks), default=0)
+    cut_short = steps <= LEAST_STEPS["paths"] and steps != run.config.paths.steps
+    if not (run.config.paths.enabled and _can_spare(run, "paths") and (cut_short or not steps)):
+        return with_mix(params)
+    without = with_mix({name: part for name, part in params.items() if name != "paths"})
+    if steps:
+        whole = with_mix(params)
+        if run.validate(whole).sum() > run.validate(without).sum():
+            return whole
+    _tell_left_out(course, "paths")
+    return without
+
+
+def _can_spare(run: Run, phase: str) -> bool:
+    """Whether a budget may drop the phase: a pre-trained start remains, and no user's module."""
+    config = run.config
+    starts_trained = factorises(config, run.dataset) or "pretrain" in _time_shares(run)
+    return bool(config.minutes and phase in LEFT_OUT and starts_trained and not run.modules.given())
+
+
+def _tell_left_out(course: Course, phase: str) -> None:
+    course.monitor.record(left_out=phase)
+    course.monitor.say(f"Warning: the budget is too short, and the model lacks {LEFT_OUT[phase]}.")
 
 
 def initial_params(run: Run) -> Params:

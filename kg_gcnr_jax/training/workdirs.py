@@ -10,7 +10,7 @@ import numpy as np
 
 from kg_gcnr_jax.buckets import Location, is_bucket, path_of
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.files import atomic_path, writing_to
+from kg_gcnr_jax.files import atomic_path, damage_of, writing_to
 from kg_gcnr_jax.inference.saving import require_free
 from kg_gcnr_jax.training import hosts, identity
 from kg_gcnr_jax.training.checkpoints import Checkpoints, Snapshot
@@ -43,7 +43,12 @@ def opened(workdir: Location | None, run: Run) -> Iterator[Workdir]:
         checkpoints = Checkpoints(folder / CHECKPOINTS, description)
         stack.callback(checkpoints.close)
         if saved := checkpoints.latest():
-            _require_same(workdir, saved.facts["run"], description)
+            way_out = (
+                "Go on with the same data and config, name another folder, or delete that one."
+            )
+            _require_same(
+                saved.facts["run"], run, f"{workdir} holds another, unfinished run", way_out
+            )
         if not hosts.is_first():
             yield Workdir(checkpoints=checkpoints, saved=saved)
             return
@@ -73,13 +78,23 @@ def _require_hosts_alike(description: dict[str, Any], resumes: bool) -> None:
         )
 
 
-def _require_same(workdir: Location, before: dict[str, Any], now: dict[str, Any]) -> None:
-    if changes := identity.differences(before, now):
-        named = "".join(f"\n  {change}" for change in changes[:MOST_NAMED])
+def require_same_finished(workdir: Location, run: Run) -> None:
+    """Refuses a finished model that this run would not have trained."""
+    path, way_out = path_of(workdir) / DESCRIPTION, "Name another folder, or delete that one."
+    if not path.exists():
         raise InputError(
-            f"{workdir} holds another, unfinished run:{named}\n"
-            "Go on with the same data and config, name another folder, or delete that one."
+            f"{workdir} holds a finished model that train did not put there.\n{way_out}"
         )
+    with damage_of(str(path)):
+        _require_same(
+            json.loads(path.read_bytes()), run, f"{workdir} holds another, finished run", way_out
+        )
+
+
+def _require_same(before: dict[str, Any], run: Run, fault: str, way_out: str) -> None:
+    if changes := identity.differences(before, run):
+        named = "".join(f"\n  {change}" for change in changes[:MOST_NAMED])
+        raise InputError(f"{fault}:{named}\n{way_out}")
 
 
 def _write_description(workdir: Location, description: dict[str, Any]) -> None:

@@ -41,10 +41,20 @@ def test_train_passes_on_the_budget_the_seed_and_the_reading_options(monkeypatch
     assert "kg-gcnr complete" in result.out
 
 
-def test_train_on_a_finished_run_reads_and_changes_nothing(films_run):
-    before = contents(films_run)
-    result = succeed("train", "--data", "no/such/folder", "--workdir", films_run)
-    assert "finished" in result.out
+def test_on_a_finished_run_only_the_same_command_succeeds(films_run, tmp_path):
+    before, tables = contents(films_run), film_tables()
+    words = ["train", "--workdir", films_run, *(f"--config.{k}={v}" for k, v in flatten(SMALL))]
+
+    def files(**changed):
+        written = {r: write_tsv(tmp_path / f"{r}.tsv", **t) for r, t in (tables | changed).items()}
+        return [word for role, path in written.items() for word in (f"--{role}", path)]
+
+    assert "finished" in succeed(*words, *files()).out
+    assert refusal(*words, *files(), "--seed", 1)[1].strip() == "seed was 0 and is 1"
+    fewer = {name: column[:-1] for name, column in tables["interactions"].items()}
+    assert "the data's" in refusal(*words, *files(interactions=fewer))[1]
+    retitled = tables["items"] | {"title": tables["items"]["title"][::-1]}
+    assert "the data's names" in refusal(*words, *files(items=retitled))[1]
     assert contents(films_run) == before
 
 

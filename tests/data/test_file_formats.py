@@ -167,11 +167,12 @@ def test_a_list_of_users_is_not_taken_for_items(tmp_path):
 
 
 TEXTS = ["=1+1", "-5", "-x", 'say "hi", ok', "a\tb\nc", "007", "é"]
+TEXTS += ["'=1+1", "'tis"]
 
 
 def test_written_text_comes_back_exactly(tmp_path):
-    columns = {"item": TEXTS, "score": [-0.5] * 7, "paths": [[[["a", "r", "b"]]]] * 6 + [[]]}
-    for suffix in ("tsv", "jsonl", "parquet"):
+    columns = {"item": TEXTS, "score": [-0.5] * 9, "paths": [[[["a", "r", "b"]]]] * 8 + [[]]}
+    for suffix in ("csv", "tsv", "jsonl", "parquet"):
         write_table(columns, tmp_path / f"a.{suffix}")
         assert read_columns(tmp_path / f"a.{suffix}", ["item"]) == [TEXTS]
     with open(tmp_path / "a.tsv", newline="", encoding="utf-8") as file:

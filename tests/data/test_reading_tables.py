@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from kg_gcnr_jax.data.attributes import describe_user, items_where
+from kg_gcnr_jax.data.known import known_rows
 from kg_gcnr_jax.data.numbering import PARTS
 from kg_gcnr_jax.data.reading import read
 from kg_gcnr_jax.data.updating import fold_in, node_map, read_held_out
@@ -59,10 +60,11 @@ def films():
         ),
         users=table(
             "user,name,age,job",
-            "ann,Ann A,20,cook",
+            "ann,Ann A,21,cook",
             "bob,Bob B,22,cook",
-            "cy,Cy,50,vet",
-            "di,Di,60,vet",
+            *(f"cook{n},Cook,{23 + n},cook" for n in range(4)),
+            *(f"vet{n},Vet,{51 + n},vet" for n in range(5)),
+            "cy,Cy,60,vet",
         ),
         kg=facts("e1,stars,q1", "q2,wrote,e2", "e9,stars,q1"),
         links=table("item,entity", "alien,e1", "big,e2"),
@@ -204,7 +206,7 @@ def test_an_unknown_condition_gets_a_way_out(films, conditions, hint):
 def test_a_new_user_is_described_through_the_stored_bins(films):
     relations, nodes = describe_user(films, {"age": 99, "job": "Cook"})
     assert [films.relations.id(row) for row in relations] == ["age", "job"]
-    assert [films.node(row)[1] for row in nodes] == ["age=22 to 60", "job=cook"]
+    assert [films.node(row)[1] for row in nodes] == ["age=40 and over", "job=cook"]
     with pytest.raises(InputError, match="cook"):
         describe_user(films, {"job": "cok"})
 
@@ -231,7 +233,8 @@ def test_an_update_counts_a_row_once_and_turns_likes_around(films):
     new = fold_in(films, interactions=rows)
     assert spelt(new, new.added) == ["al,interacts,aa", "ann,interacts,big"]
     assert spelt(new, new.dislikes) == ["ann,interacts,alien"]
-    assert set(spelt(films, films.train)) - set(spelt(new, new.train)) == {"ann,interacts,alien"}
+    answering = known_rows(new, "answers").trained
+    assert set(spelt(films, films.train)) - set(spelt(new, answering)) == {"ann,interacts,alien"}
     again = fold_in(new, interactions=rows)
     assert all(spelt(again, getattr(again, p)) == spelt(new, getattr(new, p)) for p in PARTS)
     assert json.dumps(films.rules) == before

@@ -1,3 +1,4 @@
+import dataclasses
 import re
 
 import jax
@@ -152,6 +153,40 @@ def test_printed_explanations_count_other_users_truly_and_never_name_them(films)
 def test_an_answer_that_no_path_carried_says_so(films):
     (answer,) = films.recommend(k=1, explain=True)
     assert (answer["explanation"], answer["paths"]) == (NO_PATH, [])
+
+
+def test_an_unknown_id_gets_no_confident_probability(films, facts):
+    pairs = films.score([("u1 ", "f1"), ("u1", "f1 ")])["probability"]
+    triples = facts.score([("persn1", "speaks", "language1"), ("person1", "speaks", "lnguage1")])
+    assert pairs + triples["probability"] == [0.49] * 4
+
+
+def test_facts_are_judged_against_their_own_kind_and_a_wrong_kind_never_passes(facts):
+    def passing(heads, tails):
+        rows = [(head, "speaks", tail) for head in heads for tail in tails]
+        return np.mean(np.array(facts.score(rows)["probability"]) >= 0.5)
+
+    people, languages = ([f"{kind}{n}" for n in range(10)] for kind in ("person", "language"))
+    assert 0.1 <= passing(people, languages) <= 0.25  # One of the ten is true.
+    assert passing([f"town{n}" for n in range(10)], languages) == 0
+    assert passing(languages, languages) == passing(people, ["country1", "town1"]) == 0
+
+
+def test_exclusions_are_for_one_user_wherever_they_name_one(films, tmp_path):
+    first = films.recommend("u0", k=1)["item"][0]
+    answers = films.recommend(users=["u0", "x"], k=500, exclude=[("u0", first)])
+    assert [row["user"] for row in answers if row["item"] == first] == ["x"]
+    (tmp_path / "gap.csv").write_text("user,item\nu1,f1\n,f2\n")
+    with pytest.raises(kg.InputError, match="row 2 has no user"):
+        films.recommend("u0", exclude=tmp_path / "gap.csv")
+
+
+def test_files_of_questions_are_read_with_the_runs_options(films, tmp_path):
+    options = films.dataset.rules["options"] | {"user_column": "клиент", "encoding": "cp1251"}
+    dataset = dataclasses.replace(films.dataset, rules=films.dataset.rules | {"options": options})
+    (tmp_path / "who.csv").write_text("n,клиент\n1,u7\n", encoding="cp1251")
+    model = dataclasses.replace(films, dataset=dataset)
+    assert model.recommend(users=tmp_path / "who.csv", k=1)["user"] == ["u7"]
 
 
 def test_the_pure_scorer_has_finite_gradients(facts):

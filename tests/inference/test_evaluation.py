@@ -94,8 +94,8 @@ def test_the_runs_own_test_rows_stay_out_of_the_graph_when_given_as_a_file(films
 
 def test_popularity_lists_the_most_liked_items_that_a_user_lacks(films, own):
     dataset, rows = films.dataset, spelt(films, films.dataset.test)
-    train = spelt(films, dataset.train[dataset.is_target(dataset.train)])
-    counts, seen = collections.Counter(i for _, i in train), {*train, *spelt(films, dataset.valid)}
+    train = spelt(films, dataset.train[dataset.is_target(dataset.train)] + dataset.valid)
+    counts, seen = collections.Counter(i for _, i in train), set(train)
     order = sorted(films.candidates, key=lambda item: -counts[item])
     lists = {user: [item for item in order if (user, item) not in seen] for user, _ in rows}
     assert agree(own, {f"popularity/{n}": v for n, v in list_metrics(rows, lists, 10, 120).items()})

@@ -103,7 +103,7 @@ def test_no_accuracy_is_stated_without_held_out_rows(films, tmp_path):
 def test_a_model_without_vectors_exports_its_scorer_alone(films, tmp_path):
     config = kg.get_config(films.config, {"embedding.enabled": False})
     params = {name: films.params[name] for name in ("paths", "mix")}
-    model = dataclasses.replace(films, config=config, params=params)
+    model = dataclasses.replace(films, config=config, trained_params=params)
     assert model.export(tmp_path)["vectors"] is None
     assert (tmp_path / "scorer.jaxexport").exists() and not list(tmp_path.glob("*.parquet"))
     with pytest.raises(kg.InputError, match="no vectors"):
@@ -139,4 +139,6 @@ def test_the_example_trains_through_the_scorer(films):
     distil = runpy.run_path(str(EXAMPLES / "distil.py"))["distil"]
     weights, losses = distil(films, ["u0", "u1"])
     assert losses[-1] < losses[0] - 0.1
-    assert not np.allclose(weights["mix"]["weights"], films.params["mix"]["weights"])
+    assert not np.isclose(
+        weights["mix"]["weights"]["paths"], films.params["mix"]["weights"]["paths"]
+    )

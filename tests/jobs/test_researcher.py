@@ -152,8 +152,9 @@ def test_the_two_scores_are_shown_apart_and_relations_add_up(facts):
     alone = {name: facts.params[name] for name in ("paths", "mix")}
     config = kg.get_config(facts.config, {"embedding.enabled": False})
     alone["mix"] = jax.tree.map(np.zeros_like, alone["mix"])
-    alone["mix"]["weights"][2] = 1
-    expected = dataclasses.replace(facts, params=alone, config=config).evaluate()["mrr"]
+    alone["mix"]["weights"]["paths"] = np.float32(1)
+    del alone["mix"]["ceilings"]
+    expected = dataclasses.replace(facts, trained_params=alone, config=config).evaluate()["mrr"]
     assert metrics["paths/mrr"] == pytest.approx(expected, abs=2e-3)
     assert metrics["embedding/mrr"] != metrics["paths/mrr"]
     both = metrics["tails of speaks/mrr"] + metrics["heads of speaks/mrr"]

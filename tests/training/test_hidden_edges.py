@@ -7,6 +7,7 @@ import pytest
 from kg_gcnr_jax.data.batches import BatchBuilder, learned_rows
 from kg_gcnr_jax.data.dataset import Edges
 from kg_gcnr_jax.data.graph import graphs_tuple
+from kg_gcnr_jax.data.statistics import remeasure
 from kg_gcnr_jax.inference.view import only_visible
 from kg_gcnr_jax.networks.scorer import Inputs
 from kg_gcnr_jax.training.factors import candidate_factors
@@ -36,7 +37,8 @@ def test_a_hidden_edge_changes_nothing_in_its_rounds_inputs_or_scores(name, requ
         return Inputs(graph, learned_rows(dataset, edges[weights > 0]), builder(*asked))
 
     def builder_on(edges):
-        return BatchBuilder.on(edges, dataset, run.view.statistics, model.config)
+        statistics = remeasure(run.view.statistics, edges, dataset, run._hiding.new_answers)
+        return BatchBuilder.on(edges, dataset, statistics, model.config)
 
     weights, other = visible.astype(np.float32), with_other_hidden_edges(dataset, visible).train
     ours = inputs(dataset.train, weights, builder)
@@ -58,3 +60,14 @@ def test_a_rounds_factors_know_nothing_of_its_hidden_edges(films):
     (ours, ours_whole), (theirs, theirs_whole) = similarities
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
     assert not np.allclose(ours_whole, theirs_whole, atol=0.1)
+
+
+def test_held_out_facts_do_not_steer_the_walk(facts):
+    valid = facts.dataset.valid
+    other = dataclasses.replace(
+        facts.dataset, valid=Edges.of(valid.heads, valid.relations, valid.heads)
+    )
+    ours, theirs = (
+        Run(dataset, facts.config).view.statistics for dataset in (facts.dataset, other)
+    )
+    jax.tree.map(np.testing.assert_array_equal, ours, theirs)

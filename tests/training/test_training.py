@@ -7,7 +7,11 @@ from planted import SMALL, fact_tables, film_tables
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.config import flatten
-from kg_gcnr_jax.training import path_phase
+from kg_gcnr_jax.training import embedding_phase, path_phase, settings, trainer
+from kg_gcnr_jax.training.clock import Clock
+from kg_gcnr_jax.training.course import Course
+from kg_gcnr_jax.training.factors import candidate_factors
+from kg_gcnr_jax.training.monitor import Monitor
 from kg_gcnr_jax.training.pruning import Pruning
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.sampling import sample_nodes
@@ -62,7 +66,7 @@ def test_a_run_compiles_its_step_once_however_many_rounds_it_has(caplog):
         model = train(film_tables(), changes)
     assert caplog.text.count("Compiling jit(_gradient)") == 1
     assert model.params.keys() == {"paths", "mix"}
-    assert model.params["mix"]["weights"].tolist() == [0.5, 0, 0.5, 0, 0, 0, 0, 0]
+    assert model.params["mix"]["weights"] == {"paths": 0.5, "kept": 0, "popularity": 0, "novel": 0}
     assert len(model.recommend("u0")) == 10
 
 
@@ -147,3 +151,35 @@ def test_an_accelerators_whole_batch_gives_the_gradient_of_a_cpus_loop(
     monkeypatch.setattr(path_phase, "one_at_a_time", lambda: False)
     at_once = jax.jit(lambda: path_phase._gradient.__wrapped__(*arguments))()
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-4), looped, at_once)
+
+
+def test_an_explicit_setting_is_used_and_recorded_as_given(films, monkeypatch):
+    monkeypatch.setattr(settings, "MANY_INTERACTIONS", 1)
+    chosen, given = (kg.get_config(SMALL, {"embedding.n3": n3}) for n3 in (-1, 0.05))
+    assert settings.resolve(chosen, films.dataset).embedding.n3 == 0.3
+    run = Run(films.dataset, settings.resolve(given, films.dataset))
+    factors = next(candidate_factors(films.dataset, 16, np.random.default_rng(0)))
+    monkeypatch.setattr(embedding_phase, "_gradient", lambda *arguments: arguments[-1])
+    phase = embedding_phase.embedding_phase(run, films.params, factors)
+    assert phase.gradient(None, None) == run.config.embedding.n3 == 0.05
+
+
+def test_a_budget_with_no_time_gives_the_quick_model_and_says_what_it_lacks(facts, capsys):
+    config = kg.get_config(SMALL, {"pretrain.steps": 0, "paths.steps": 0, "minutes": 1e-6})
+    model = kg.train(facts.dataset, config)
+    assert "the model lacks the path score" in capsys.readouterr().err
+    assert [one["left_out"] for one in model.history if "left_out" in one] == ["embedding", "paths"]
+    steps = max(one.get("step", 0) for one in model.history)
+    assert steps == kg.get_config("quick").pretrain.steps and "paths" not in model.params
+    assert len(model.complete("person1", "speaks", explain=True)) == 10
+
+
+def test_a_path_score_that_the_budget_cut_short_stays_only_if_it_helps(films):
+    run, params = (
+        Run(films.dataset, kg.get_config(films.config, {"minutes": 1})),
+        dict(films.params),
+    )
+    params["paths"] = jax.tree.map(lambda x: np.full_like(x, np.nan), params["paths"])
+    monitor = Monitor({}, Clock(0.0), 60, lambda record: None, verbose=False)
+    monitor.record(phase="paths", step=trainer.LEAST_STEPS["paths"])
+    assert "paths" not in trainer._mixed(run, Course(Clock(0.0), monitor), params, bool)
