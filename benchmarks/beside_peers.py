@@ -19,7 +19,7 @@ from peers.environments import ask
 from timing import seconds, steady_seconds
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.inference import baselines
+from kg_gcnr_jax.evaluation import baselines
 
 _DATA = flags.DEFINE_string("data", None, "The folder of the data folders.", required=True)
 _MINUTES = flags.DEFINE_float("minutes", 15, "The longest that a peer trains.")

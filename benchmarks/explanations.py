@@ -11,13 +11,13 @@ import numpy as np
 from absl import app, flags
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.data.batches import BatchBuilder
-from kg_gcnr_jax.data.graph import Graph, both_ways
-from kg_gcnr_jax.inference.explaining import Explainer
-from kg_gcnr_jax.inference.ranking import Edit, best
-from kg_gcnr_jax.inference.view import View, only_visible
-from kg_gcnr_jax.inference.wording import Path
+from kg_gcnr_jax.explaining.explainer import Explainer
+from kg_gcnr_jax.explaining.wording import Path
+from kg_gcnr_jax.graph.graph import Graph, both_ways
 from kg_gcnr_jax.networks.scorer import Inputs
+from kg_gcnr_jax.ranking.ranker import Edit, best
+from kg_gcnr_jax.ranking.view import View, only_visible
+from kg_gcnr_jax.sampling.batches import BatchBuilder
 from kg_gcnr_jax.training.run import Run
 
 _RUN = flags.DEFINE_string("run", None, "A finished run's work directory.", required=True)

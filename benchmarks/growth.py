@@ -17,9 +17,9 @@ from timing import command, run_of, steady_seconds, training_rate
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.compiling import jit
-from kg_gcnr_jax.data.questions import Questions
-from kg_gcnr_jax.inference.ranking import Scored, best
+from kg_gcnr_jax.dataset.answer_sets import Questions
 from kg_gcnr_jax.networks.scorer import Scorer
+from kg_gcnr_jax.ranking.ranker import Scored, best
 
 _WORKDIR = flags.DEFINE_string("workdir", None, "For the data and the runs.", required=True)
 _CASES = flags.DEFINE_list("cases", ["small", "large", "corners"], "Which to run.")

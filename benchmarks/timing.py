@@ -14,13 +14,13 @@ import numpy as np
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.training import trainer
-from kg_gcnr_jax.training.clock import Clock
-from kg_gcnr_jax.training.course import Course
-from kg_gcnr_jax.training.embedding_phase import embedding_phase
 from kg_gcnr_jax.training.loop import fit
-from kg_gcnr_jax.training.monitor import Monitor
-from kg_gcnr_jax.training.path_phase import path_phase
+from kg_gcnr_jax.training.phases.embedding import embedding_phase
+from kg_gcnr_jax.training.phases.paths import path_phase
+from kg_gcnr_jax.training.progress import Course
 from kg_gcnr_jax.training.run import Run
+from kg_gcnr_jax.training.runtime.clock import Clock
+from kg_gcnr_jax.training.runtime.monitor import Monitor
 from kg_gcnr_jax.training.schedule import Schedule
 from kg_gcnr_jax.training.settings import resolve
 

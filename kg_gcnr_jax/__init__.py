@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kg_gcnr_jax import ops
     from kg_gcnr_jax.config import get_config
-    from kg_gcnr_jax.data.dataset import Dataset
-    from kg_gcnr_jax.data.reading import read
+    from kg_gcnr_jax.dataset.dataset import Dataset
     from kg_gcnr_jax.errors import InputError, Unfinished
     from kg_gcnr_jax.inference.answers import Answers
     from kg_gcnr_jax.inference.comparing import compare
     from kg_gcnr_jax.inference.model import Model, load
     from kg_gcnr_jax.networks.modules import Modules
+    from kg_gcnr_jax.reading.reading import read
     from kg_gcnr_jax.reporting.report import report
-    from kg_gcnr_jax.reporting.sweeps import sweep
     from kg_gcnr_jax.training.batches import batches
+    from kg_gcnr_jax.training.sweeps import sweep
     from kg_gcnr_jax.training.trainer import train
 
 __all__ = [
@@ -39,7 +39,7 @@ __all__ = [
 # Imported on first use, so that `--help` needs no JAX and `ops` no Flax.
 _HOMES = {
     "Answers": "inference.answers",
-    "Dataset": "data.dataset",
+    "Dataset": "dataset.dataset",
     "InputError": "errors",
     "Model": "inference.model",
     "Modules": "networks.modules",
@@ -48,9 +48,9 @@ _HOMES = {
     "compare": "inference.comparing",
     "get_config": "config",
     "load": "inference.model",
-    "read": "data.reading",
+    "read": "reading.reading",
     "report": "reporting.report",
-    "sweep": "reporting.sweeps",
+    "sweep": "training.sweeps",
     "train": "training.trainer",
 }
 

@@ -12,11 +12,11 @@ from peers.environments import HOME
 from timing import command, seconds
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.data.dataset import Edges
-from kg_gcnr_jax.data.split_files import write_split
-from kg_gcnr_jax.inference import methods
-from kg_gcnr_jax.inference.evaluation import measure
-from kg_gcnr_jax.inference.held_out import HeldOut
+from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.split_files import write_split
+from kg_gcnr_jax.evaluation import methods
+from kg_gcnr_jax.evaluation.evaluation import measure
+from kg_gcnr_jax.evaluation.held_out import HeldOut
 
 # Tried in turn, until one is accurate enough.
 LADDER = (("--config", "quick"), *(("--minutes", minutes) for minutes in (0.5, 1, 2, 4)))

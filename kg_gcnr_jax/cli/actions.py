@@ -16,7 +16,7 @@ DEMO_ANSWERS = 4
 
 
 def demo(given: Given) -> None:
-    from kg_gcnr_jax.data.demo import EXAMPLE_HISTORIES
+    from kg_gcnr_jax.reading.demo import EXAMPLE_HISTORIES
 
     model = _demo_model(given.workdir)
     show("The films are real and the viewers are simulated, so this is no benchmark.")
@@ -34,12 +34,12 @@ def demo(given: Given) -> None:
 def train(given: Given) -> None:
     flags = {"minutes": given.minutes, "seed": given.seed, "data.target": given.target}
     config = kg.get_config(given.config, {k: v for k, v in flags.items() if v is not None})
-    from kg_gcnr_jax.data.folders import ROLES
     from kg_gcnr_jax.inference.saving import is_finished
-    from kg_gcnr_jax.training import hosts
+    from kg_gcnr_jax.reading.folders import ROLES
     from kg_gcnr_jax.training.run import Run
+    from kg_gcnr_jax.training.runtime import hosts
+    from kg_gcnr_jax.training.runtime.workdirs import require_same_finished
     from kg_gcnr_jax.training.settings import resolve
-    from kg_gcnr_jax.training.workdirs import require_same_finished
 
     hosts.join(config.devices)  # A missing accelerator is told before the data is read.
     tables = {role: getattr(given, role) for role in ROLES}
@@ -148,7 +148,7 @@ def split(given: Given) -> None:
 
 
 def sweep(given: Given) -> None:
-    from kg_gcnr_jax.data.folders import ROLES
+    from kg_gcnr_jax.reading.folders import ROLES
 
     tables = {role: getattr(given, role) for role in (*ROLES, "target") if getattr(given, role)}
     settings = {"minutes": given.minutes, "seeds": given.seeds, "on_test": bool(given.on_test)}
@@ -163,7 +163,7 @@ def sweep(given: Given) -> None:
 
 def _model_to_ask(given: Given) -> kg.Model:
     if given.output is not None:
-        from kg_gcnr_jax.data.writing import check_output
+        from kg_gcnr_jax.tables.writing import check_output
 
         check_output(given.output)
     return kg.load(given.run)
@@ -181,8 +181,8 @@ def _by_column(flag: str, conditions: list[tuple[str, str]] | None) -> dict[str,
 
 
 def _demo_model(workdir: str | None) -> kg.Model:
-    from kg_gcnr_jax.data.demo import demo_tables
     from kg_gcnr_jax.inference.saving import is_finished
+    from kg_gcnr_jax.reading.demo import demo_tables
 
     dataset = kg.read(None, **demo_tables())
     if workdir is None or not is_finished(workdir):

@@ -1,1 +1,1 @@
-"""The model at work: rank, explain, evaluate, update, save, load and export."""
+"""The `Model`, in the user's ids: ask, update, save, load and export."""

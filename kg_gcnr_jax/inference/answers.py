@@ -51,7 +51,7 @@ class Answers:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Writes .csv, .tsv, .jsonl or .parquet. Only .jsonl gets the `paths`."""
-        from kg_gcnr_jax.data.writing import write_table
+        from kg_gcnr_jax.tables.writing import write_table
 
         write_table(self.columns, path)
 

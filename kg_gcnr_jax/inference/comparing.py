@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.data.dataset import Dataset, Edges
-from kg_gcnr_jax.data.events import event_names
-from kg_gcnr_jax.data.rows import FACT, Ids, Rows
+from kg_gcnr_jax.dataset.dataset import Dataset, Edges
 from kg_gcnr_jax.errors import InputError, LearnedRows
-from kg_gcnr_jax.inference import methods
-from kg_gcnr_jax.inference.evaluation import measure
-from kg_gcnr_jax.inference.held_out import HeldOut, held_out
+from kg_gcnr_jax.evaluation import methods
+from kg_gcnr_jax.evaluation.evaluation import measure
+from kg_gcnr_jax.evaluation.held_out import HeldOut, held_out
+from kg_gcnr_jax.evaluation.results import interval
+from kg_gcnr_jax.evaluation.summary import HIGH, LOW, Evaluation
 from kg_gcnr_jax.inference.model import Model, list_length
-from kg_gcnr_jax.inference.results import interval
-from kg_gcnr_jax.inference.summary import HIGH, LOW, Evaluation
+from kg_gcnr_jax.reading.events import event_names
+from kg_gcnr_jax.reading.id_edges import FACT, Ids, Rows
 
 SIDES = ("first", "second")
 

@@ -11,18 +11,18 @@ import pyarrow as pa
 import pyarrow.parquet
 from jaxtyping import Array
 
+from kg_gcnr_jax.buckets import Location
 from kg_gcnr_jax.compiling import jit
-from kg_gcnr_jax.data.interests import Queries
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.evaluation import methods
+from kg_gcnr_jax.evaluation.evaluation import measure
+from kg_gcnr_jax.evaluation.held_out import has_held_out, held_out
+from kg_gcnr_jax.evaluation.methods import MODEL
 from kg_gcnr_jax.files import new_folder
-from kg_gcnr_jax.inference import methods
-from kg_gcnr_jax.inference.evaluation import measure
-from kg_gcnr_jax.inference.held_out import has_held_out, held_out
-from kg_gcnr_jax.inference.methods import MODEL
 from kg_gcnr_jax.inference.model import Model
-from kg_gcnr_jax.inference.ranking import Ranker
-from kg_gcnr_jax.inference.saving import Location
 from kg_gcnr_jax.networks.scorer import Inputs, Params, Scorer
+from kg_gcnr_jax.ranking.ranker import Ranker
+from kg_gcnr_jax.sampling.interests import Queries
 
 FORMAT_VERSION = 1
 ACCURACY_AT, EXAMPLES, QUERIES_AT_ONCE = 10, 4, 1024

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.data.dataset import Dataset
-from kg_gcnr_jax.inference.folding import fit_fold_in
+from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.networks.mix import MISFIT_LOG_ODDS
+from kg_gcnr_jax.ranking.folding import fit_fold_in
 
 # Format 1 kept the mix's weights in arrays, in this order.
 _EVIDENCE = ("embedding", "damped", "paths", "kept", "popularity", "novel", "owned", "newcomer")

@@ -12,21 +12,22 @@ from ml_collections import ConfigDict
 
 from kg_gcnr_jax.caches import use_compile_cache
 from kg_gcnr_jax.compiling import require_unforked
-from kg_gcnr_jax.data.dataset import Dataset, Edges
-from kg_gcnr_jax.data.known import KnownRows, known_rows
-from kg_gcnr_jax.data.statistics import Statistics
+from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.known import KnownRows, known_rows
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.inference import saving, serving
+from kg_gcnr_jax.explaining.wording import NEW_USER
+from kg_gcnr_jax.graph.statistics import Statistics
+from kg_gcnr_jax.inference import saving
 from kg_gcnr_jax.inference.answers import Answers
-from kg_gcnr_jax.inference.asking import BLANK, Asking
-from kg_gcnr_jax.inference.folding import FoldIn, folded
-from kg_gcnr_jax.inference.layout import Layout
-from kg_gcnr_jax.inference.ranking import Ranker
-from kg_gcnr_jax.inference.serving import Ask, Listed
-from kg_gcnr_jax.inference.view import View
-from kg_gcnr_jax.inference.wording import NEW_USER
+from kg_gcnr_jax.inference.lookup import BLANK, Asking
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.networks.scorer import Inputs, Params, Scorer, example_inputs
+from kg_gcnr_jax.ranking import lists as serving
+from kg_gcnr_jax.ranking.folding import FoldIn, folded
+from kg_gcnr_jax.ranking.layout import Layout
+from kg_gcnr_jax.ranking.lists import Ask, Listed
+from kg_gcnr_jax.ranking.ranker import Ranker
+from kg_gcnr_jax.ranking.view import View
 
 POPULARITY_DISCOUNT = 0.5  # In `similar`: 0 would favour best-sellers, and 1 rarities.
 
@@ -159,7 +160,7 @@ class Model:
         beside them. Lists that have plainly seen the answers are refused, unless
         `trust_predictions`. `per_query` is a file to write each user's or answer's result to.
         """
-        from kg_gcnr_jax.inference.evaluation import evaluate
+        from kg_gcnr_jax.evaluation.evaluation import evaluate
 
         return evaluate(
             self, test, list_length(k), candidates, predictions, per_query, trust_predictions
@@ -167,7 +168,7 @@ class Model:
 
     def write_split(self, folder: saving.Location) -> None:
         """Writes the run's train, valid and test rows, for another tool to be compared on."""
-        from kg_gcnr_jax.data.split_files import write_split
+        from kg_gcnr_jax.dataset.split_files import write_split
 
         write_split(self.dataset, folder)
 
@@ -269,7 +270,7 @@ class Model:
         nodes = np.unique(asking.exactly("item", [] if history is None else history))
         relations = np.repeat(self.dataset.targets[:1], len(nodes))
         if attributes:
-            from kg_gcnr_jax.data.attributes import describe_user
+            from kg_gcnr_jax.reading.attributes.facts import describe_user
 
             kinds, values = describe_user(self.dataset, attributes)
             relations, nodes = np.append(kinds, relations), np.append(values, nodes)

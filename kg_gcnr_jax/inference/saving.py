@@ -10,14 +10,14 @@ from ml_collections import ConfigDict
 
 from kg_gcnr_jax.buckets import Location, copy_files, is_bucket, path_of, scratch_folder
 from kg_gcnr_jax.config import get_config
-from kg_gcnr_jax.data.dataset import Dataset
-from kg_gcnr_jax.data.statistics import Statistics
-from kg_gcnr_jax.data.storage import load_dataset, save_dataset
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.storage import load_dataset, save_dataset
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import atomic_path, damage_of, writing_to
+from kg_gcnr_jax.graph.statistics import Statistics
 from kg_gcnr_jax.inference import migrations
-from kg_gcnr_jax.inference.folding import FoldIn
 from kg_gcnr_jax.networks.modules import Modules
+from kg_gcnr_jax.ranking.folding import FoldIn
 
 FORMAT_VERSION = 2
 FOLDER, DESCRIPTION, ARRAYS = "model", "model.json", "parameters.npz"

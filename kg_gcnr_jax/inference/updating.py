@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.data.dataset import Dataset
-from kg_gcnr_jax.data.updating import fold_in, node_map
-from kg_gcnr_jax.data.vocabulary import UNKNOWN
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.numbering import node_map
+from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
 from kg_gcnr_jax.errors import InputError, did_you_mean
 from kg_gcnr_jax.inference.model import Model
+from kg_gcnr_jax.reading.updating import fold_in
 
 
 def updated(model: Model, changes: dict[str, Any]) -> Model:

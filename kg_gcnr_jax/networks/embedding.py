@@ -11,11 +11,11 @@ from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.data.interests import Queries
-from kg_gcnr_jax.data.neighbourhoods import Neighbourhood
 from kg_gcnr_jax.networks.layers import CandidateInterests, Convolution, Interests, QueryEncoder
 from kg_gcnr_jax.networks.mix import damped
 from kg_gcnr_jax.networks.modules import Modules, shaped
+from kg_gcnr_jax.sampling.interests import Queries
+from kg_gcnr_jax.sampling.neighbourhoods import Neighbourhood
 
 zeros, ones = nn.initializers.zeros, nn.initializers.ones
 

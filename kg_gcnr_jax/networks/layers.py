@@ -10,7 +10,7 @@ import jraph
 from jaxtyping import Array, Float
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.data.interests import Queries
+from kg_gcnr_jax.sampling.interests import Queries
 
 zeros, ones = nn.initializers.zeros, nn.initializers.ones
 

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Float, Int
 
-from kg_gcnr_jax.data.subgraphs import SubgraphNodes
 from kg_gcnr_jax.ops._arrays import UNCHECKED
+from kg_gcnr_jax.sampling.subgraphs import SubgraphNodes
 
 zeros = nn.initializers.zeros
 

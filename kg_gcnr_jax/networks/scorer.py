@@ -13,14 +13,14 @@ from jaxtyping import Array, Bool, Float
 from ml_collections import ConfigDict
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.data.batches import Batch, BatchBuilder
-from kg_gcnr_jax.data.dataset import Dataset, Edges
-from kg_gcnr_jax.data.graph import graphs_tuple
+from kg_gcnr_jax.dataset.dataset import Dataset, Edges
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.graph.graph import graphs_tuple
 from kg_gcnr_jax.networks.embedding import EmbeddingScore
 from kg_gcnr_jax.networks.mix import Evidence, damped, init_mix, mix_logits
 from kg_gcnr_jax.networks.modules import Modules, shaped
 from kg_gcnr_jax.networks.paths import PathNetwork, one_at_a_time
+from kg_gcnr_jax.sampling.batches import Batch, BatchBuilder
 
 Params = dict[str, Any]  # One entry for each of the scorer's modules.
 

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from kg_gcnr_jax.inference.results import Pairs
+from kg_gcnr_jax.evaluation.results import Pairs
 
 BLUE, GREY, AMBER, INK = "#2457c5", "#98a1b0", "#d9822b", "#4a5363"
 ROC_POINTS = 200

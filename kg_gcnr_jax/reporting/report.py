@@ -7,15 +7,15 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from kg_gcnr_jax.data.rows import sizes
+from kg_gcnr_jax.evaluation.evaluation import measure
+from kg_gcnr_jax.evaluation.held_out import has_held_out, held_out
+from kg_gcnr_jax.evaluation.methods import PARTS
+from kg_gcnr_jax.evaluation.results import Lists, curves
+from kg_gcnr_jax.evaluation.summary import Evaluation
+from kg_gcnr_jax.explaining.wording import NO_PATH
 from kg_gcnr_jax.files import atomic_path
-from kg_gcnr_jax.inference.evaluation import measure
-from kg_gcnr_jax.inference.held_out import has_held_out, held_out
-from kg_gcnr_jax.inference.methods import PARTS
 from kg_gcnr_jax.inference.model import Model
-from kg_gcnr_jax.inference.results import Lists, curves
-from kg_gcnr_jax.inference.summary import Evaluation
-from kg_gcnr_jax.inference.wording import NO_PATH
+from kg_gcnr_jax.reading.id_edges import sizes
 from kg_gcnr_jax.reporting import figures, text
 from kg_gcnr_jax.reporting.samples import samples
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kg_gcnr_jax.data.dataset import Dataset
-from kg_gcnr_jax.inference.asking import BLANK, Asking
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.inference.lookup import BLANK, Asking
 from kg_gcnr_jax.inference.model import Model
 
 QUESTIONS, ANSWERS, PATHS = 3, 2, 3

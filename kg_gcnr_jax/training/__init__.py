@@ -1,1 +1,1 @@
-"""Rounds of hidden edges, and the optax loop that learns to find them."""
+"""The optax loop, its settings, and the run that goes through it."""

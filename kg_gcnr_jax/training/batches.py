@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from kg_gcnr_jax.config import ConfigLike, get_config
-from kg_gcnr_jax.data.batches import learned_rows
-from kg_gcnr_jax.data.dataset import Dataset
-from kg_gcnr_jax.inference.view import only_visible
+from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.networks.scorer import Inputs
+from kg_gcnr_jax.ranking.view import only_visible
+from kg_gcnr_jax.sampling.batches import learned_rows
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.settings import resolve
 

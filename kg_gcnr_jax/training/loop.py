@@ -15,13 +15,13 @@ import optax
 from jaxtyping import Array
 
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.inference.layout import Layout
 from kg_gcnr_jax.networks.scorer import Params
+from kg_gcnr_jax.ranking.layout import Layout
 from kg_gcnr_jax.threads import num_workers
-from kg_gcnr_jax.training.checkpoints import Snapshot
-from kg_gcnr_jax.training.course import Course, Standing
+from kg_gcnr_jax.training.progress import Course, Standing
+from kg_gcnr_jax.training.runtime.checkpoints import Snapshot
 from kg_gcnr_jax.training.schedule import Schedule
-from kg_gcnr_jax.training.updates import State, first_state, update
+from kg_gcnr_jax.training.steps import State, first_state, update
 
 Job = TypeVar("Job")
 # A round, and how many of its steps are done. Each round seeds its own generator, so this is the

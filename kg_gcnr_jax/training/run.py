@@ -9,17 +9,17 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from kg_gcnr_jax.data.batches import BatchBuilder, learned_rows
-from kg_gcnr_jax.data.dataset import Dataset
-from kg_gcnr_jax.data.questions import Questions
-from kg_gcnr_jax.data.rounds import Hiding, Round, draw_round
-from kg_gcnr_jax.data.statistics import measure, remeasure
-from kg_gcnr_jax.inference.layout import Layout
-from kg_gcnr_jax.inference.ranking import Ranker
-from kg_gcnr_jax.inference.view import View
+from kg_gcnr_jax.dataset.answer_sets import Questions
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.graph.statistics import measure, remeasure
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.networks.scorer import Params, Scorer
-from kg_gcnr_jax.training import hosts
+from kg_gcnr_jax.ranking.layout import Layout
+from kg_gcnr_jax.ranking.ranker import Ranker
+from kg_gcnr_jax.ranking.view import View
+from kg_gcnr_jax.sampling.batches import BatchBuilder, learned_rows
+from kg_gcnr_jax.sampling.rounds import Hiding, Round, draw_round
+from kg_gcnr_jax.training.runtime import hosts
 
 STREAMS = ("valid", "pretrain", "embedding", "paths", "mix", "batches")
 EDGES_PER_QUESTION, MOST_PASSES = 2000, 4

@@ -7,11 +7,11 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from kg_gcnr_jax.config import FROM_THE_DATA
-from kg_gcnr_jax.data.dataset import Dataset
-from kg_gcnr_jax.data.options import ReadOptions
-from kg_gcnr_jax.data.rounds import background_asked
+from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.networks.modules import Modules
+from kg_gcnr_jax.sampling.rounds import background_asked
+from kg_gcnr_jax.tables.options import ReadOptions
 
 MANY_INTERACTIONS = 250_000
 

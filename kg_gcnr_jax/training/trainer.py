@@ -13,24 +13,24 @@ import numpy as np
 from kg_gcnr_jax.caches import use_compile_cache
 from kg_gcnr_jax.compiling import jit, require_unforked
 from kg_gcnr_jax.config import ConfigLike, get_config
-from kg_gcnr_jax.data.dataset import Dataset
+from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.inference.folding import fit_fold_in
 from kg_gcnr_jax.inference.model import Model
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.networks.scorer import Params, Scorer, example_inputs
-from kg_gcnr_jax.training import hosts, workdirs
-from kg_gcnr_jax.training.clock import Clock
-from kg_gcnr_jax.training.course import Course
-from kg_gcnr_jax.training.embedding_phase import embedding_phase
-from kg_gcnr_jax.training.factors import LINK, SHARPNESS, Factors, candidate_factors
+from kg_gcnr_jax.ranking.folding import fit_fold_in
 from kg_gcnr_jax.training.loop import Phase, fit
-from kg_gcnr_jax.training.memory import require_room
-from kg_gcnr_jax.training.mixing import fit_mix
-from kg_gcnr_jax.training.monitor import Monitor
-from kg_gcnr_jax.training.path_phase import path_phase
-from kg_gcnr_jax.training.pretrain_phase import PRETRAINED, facts_of, pretrain_phase
+from kg_gcnr_jax.training.phases.embedding import embedding_phase
+from kg_gcnr_jax.training.phases.factors import LINK, SHARPNESS, Factors, candidate_factors
+from kg_gcnr_jax.training.phases.mixing import fit_mix
+from kg_gcnr_jax.training.phases.paths import path_phase
+from kg_gcnr_jax.training.phases.pretrain import PRETRAINED, facts_of, pretrain_phase
+from kg_gcnr_jax.training.progress import Course
 from kg_gcnr_jax.training.run import Run
+from kg_gcnr_jax.training.runtime import hosts, workdirs
+from kg_gcnr_jax.training.runtime.clock import Clock
+from kg_gcnr_jax.training.runtime.memory import require_room
+from kg_gcnr_jax.training.runtime.monitor import Monitor
 from kg_gcnr_jax.training.schedule import Schedule
 from kg_gcnr_jax.training.settings import factorises, resolve
 

@@ -9,8 +9,11 @@ import numpy as np
 from planted import SMALL
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.inference import ranking
-from kg_gcnr_jax.training import embedding_phase, pretrain_phase, trainer, updates
+from kg_gcnr_jax.ranking import ranker as ranking
+from kg_gcnr_jax.training import steps as updates
+from kg_gcnr_jax.training import trainer
+from kg_gcnr_jax.training.phases import embedding as embedding_phase
+from kg_gcnr_jax.training.phases import pretrain as pretrain_phase
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.settings import resolve
 

@@ -28,7 +28,10 @@ from processes import (
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.compiling import Program
 from kg_gcnr_jax.networks import paths, scorer
-from kg_gcnr_jax.training import embedding_phase, path_phase, pretrain_phase, updates
+from kg_gcnr_jax.training import steps as updates
+from kg_gcnr_jax.training.phases import embedding as embedding_phase
+from kg_gcnr_jax.training.phases import paths as path_phase
+from kg_gcnr_jax.training.phases import pretrain as pretrain_phase
 from kg_gcnr_jax.training.run import Run
 
 

@@ -23,10 +23,11 @@ from processes import (
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax import buckets, compiling
-from kg_gcnr_jax.data.formats import sql
-from kg_gcnr_jax.training import checkpoints, updates, workdirs
-from kg_gcnr_jax.training.course import Course
+from kg_gcnr_jax.tables.formats import sql
+from kg_gcnr_jax.training import steps as updates
+from kg_gcnr_jax.training.progress import Course
 from kg_gcnr_jax.training.run import Run
+from kg_gcnr_jax.training.runtime import checkpoints, workdirs
 
 
 def signal_at(monkeypatch, steps, number=signal.SIGTERM):

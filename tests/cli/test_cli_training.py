@@ -7,7 +7,7 @@ from planted import SMALL, film_tables
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.config import flatten
-from kg_gcnr_jax.data.demo import EXAMPLE_HISTORIES
+from kg_gcnr_jax.reading.demo import EXAMPLE_HISTORIES
 
 
 def test_train_gives_the_librarys_model_and_a_command_that_works(films, tmp_path):

@@ -7,10 +7,10 @@ import pytest
 from planted import GENRES, JOBS, fact_tables, film_tables
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.inference.explaining import Explainer
-from kg_gcnr_jax.inference.ranking import Edit
-from kg_gcnr_jax.inference.serving import ask_as_guest
-from kg_gcnr_jax.inference.wording import NO_PATH
+from kg_gcnr_jax.explaining.explainer import Explainer
+from kg_gcnr_jax.explaining.wording import NO_PATH
+from kg_gcnr_jax.ranking.lists import ask_as_guest
+from kg_gcnr_jax.ranking.ranker import Edit
 
 LIKES = set(zip(*film_tables()["interactions"].values(), strict=True))
 

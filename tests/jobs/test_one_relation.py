@@ -10,8 +10,8 @@ from planted import as_table, language_facts
 from recipes import blocks, run_recipe, write_csv
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.data.rounds import Hiding, draw_round
-from kg_gcnr_jax.inference.wording import KNOWN, PRUNED
+from kg_gcnr_jax.explaining.wording import KNOWN, PRUNED
+from kg_gcnr_jax.sampling.rounds import Hiding, draw_round
 
 DRUGS = [f"drug{n}" for n in range(60)]
 

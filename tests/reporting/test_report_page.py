@@ -10,9 +10,9 @@ from planted import language_facts
 from sklearn.metrics import roc_auc_score
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.data.dataset import Edges
-from kg_gcnr_jax.data.vocabulary import Vocabulary
-from kg_gcnr_jax.inference.results import Pairs
+from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.vocabulary import Vocabulary
+from kg_gcnr_jax.evaluation.results import Pairs
 from kg_gcnr_jax.reporting import figures
 
 MARKUP = "<script>alert(1)</script> $x$ {{ 1 + 1 }} 映画"

@@ -4,13 +4,13 @@ import jax
 import numpy as np
 import pytest
 
-from kg_gcnr_jax.data.batches import BatchBuilder, learned_rows
-from kg_gcnr_jax.data.dataset import Edges
-from kg_gcnr_jax.data.graph import graphs_tuple
-from kg_gcnr_jax.data.statistics import remeasure
-from kg_gcnr_jax.inference.view import only_visible
+from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.graph.graph import graphs_tuple
+from kg_gcnr_jax.graph.statistics import remeasure
 from kg_gcnr_jax.networks.scorer import Inputs
-from kg_gcnr_jax.training.factors import candidate_factors
+from kg_gcnr_jax.ranking.view import only_visible
+from kg_gcnr_jax.sampling.batches import BatchBuilder, learned_rows
+from kg_gcnr_jax.training.phases.factors import candidate_factors
 from kg_gcnr_jax.training.run import Run
 
 

@@ -4,10 +4,12 @@ import pytest
 from planted import SMALL, film_tables
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.data import neighbourhoods
 from kg_gcnr_jax.networks.layers import Convolution
-from kg_gcnr_jax.training import embedding_phase, memory, settings
+from kg_gcnr_jax.sampling import neighbourhoods
+from kg_gcnr_jax.training import settings
+from kg_gcnr_jax.training.phases import embedding as embedding_phase
 from kg_gcnr_jax.training.run import Run
+from kg_gcnr_jax.training.runtime import memory
 
 SAMPLED = {"embedding.sample_above": 0, "paths.enabled": False}
 

@@ -6,12 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from kg_gcnr_jax.training.clock import Clock
-from kg_gcnr_jax.training.course import Course
 from kg_gcnr_jax.training.loop import Phase, Step, fit
-from kg_gcnr_jax.training.monitor import Monitor
+from kg_gcnr_jax.training.progress import Course
+from kg_gcnr_jax.training.runtime.clock import Clock
+from kg_gcnr_jax.training.runtime.monitor import Monitor
 from kg_gcnr_jax.training.schedule import Schedule
-from kg_gcnr_jax.training.updates import take_rows
+from kg_gcnr_jax.training.steps import take_rows
 
 OPTIMISER = optax.scale_by_rss()
 

@@ -5,7 +5,7 @@ import pytest
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.networks.mix import init_mix, mix_logits
-from kg_gcnr_jax.training import mixing
+from kg_gcnr_jax.training.phases import mixing
 from kg_gcnr_jax.training.run import Run
 
 

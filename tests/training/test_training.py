@@ -7,14 +7,16 @@ from planted import SMALL, fact_tables, film_tables
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.config import flatten
-from kg_gcnr_jax.training import embedding_phase, path_phase, settings, trainer
-from kg_gcnr_jax.training.clock import Clock
-from kg_gcnr_jax.training.course import Course
-from kg_gcnr_jax.training.factors import candidate_factors
-from kg_gcnr_jax.training.monitor import Monitor
-from kg_gcnr_jax.training.pruning import Pruning
+from kg_gcnr_jax.sampling.candidates import sample_nodes
+from kg_gcnr_jax.training import settings, trainer
+from kg_gcnr_jax.training.phases import embedding as embedding_phase
+from kg_gcnr_jax.training.phases import paths as path_phase
+from kg_gcnr_jax.training.phases.factors import candidate_factors
+from kg_gcnr_jax.training.phases.pruning import Pruning
+from kg_gcnr_jax.training.progress import Course
 from kg_gcnr_jax.training.run import Run
-from kg_gcnr_jax.training.sampling import sample_nodes
+from kg_gcnr_jax.training.runtime.clock import Clock
+from kg_gcnr_jax.training.runtime.monitor import Monitor
 
 
 def train(tables, changes=(), **options):

@@ -1,1 +1,0 @@
-"""Files to vocabularies and a graph; splits; interest sets and subgraphs; the catalogue."""

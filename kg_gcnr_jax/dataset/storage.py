@@ -1,0 +1,103 @@
+"""A dataset on disk: JSON for the text and one .npz for the edges. No pickle."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.numbering import PARTS, vocabularies
+from kg_gcnr_jax.dataset.vocabulary import Vocabulary
+from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.files import atomic_path, damage_of
+
+FORMAT = 2
+_TEXT, _EDGES = "dataset.json", "edges.npz"
+_COLUMNS = ("heads", "relations", "tails", "times")
+_VOCABULARIES = ("items", "entities", "users", "relations")
+
+
+def save_dataset(dataset: Dataset, folder: str | os.PathLike[str]) -> None:
+    """Writes two files into `folder`, and leaves its other files alone."""
+    text = {name: getattr(dataset, name).ids for name in _VOCABULARIES} | {
+        "format": FORMAT,
+        "targets": dataset.targets.tolist(),
+        "given_split": dataset.given_split,
+        "valid_was_cut": dataset.valid_was_cut,
+        "names": [[int(row), name] for row, name in dataset.names.items()],
+        "account": dataset.account,
+        "rules": dataset.rules,
+    }
+    arrays = {f"{p}_{c}": getattr(getattr(dataset, p), c) for p in PARTS for c in _COLUMNS}
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    with atomic_path(Path(folder, _TEXT)) as first, atomic_path(Path(folder, _EDGES)) as second:
+        first.write_text(json.dumps(text), encoding="utf-8")
+        np.savez(second, allow_pickle=False, **arrays)
+
+
+def load_dataset(folder: str | os.PathLike[str]) -> Dataset:
+    """The dataset that `save_dataset` wrote into `folder`."""
+    with damage_of(f"The saved data in {folder} ({_TEXT}, {_EDGES})"):
+        dataset = _load(Path(folder))
+        _check(dataset)
+    return dataset
+
+
+def _load(folder: Path) -> Dataset:
+    text = json.loads((folder / _TEXT).read_bytes())
+    if text["format"] > FORMAT:
+        raise InputError(
+            f"{folder} was saved in a newer format ({text['format']}; this version reads "
+            f"{FORMAT}). Upgrade kg-gcnr."
+        )
+    with (folder / _EDGES).open("rb") as file, np.load(file, allow_pickle=False) as stored:
+        arrays = dict(stored)
+    if text["format"] == 1:
+        _upgrade_format_1(text, arrays)
+    parts: dict[str, Any] = {
+        part: Edges(*(arrays[f"{part}_{c}"] for c in _COLUMNS)) for part in PARTS
+    }
+    return Dataset(
+        *vocabularies(text["items"], text["entities"], text["users"]),
+        relations=Vocabulary(text["relations"]),
+        targets=np.array(text["targets"], np.int32),
+        given_split=text["given_split"],
+        valid_was_cut=text["valid_was_cut"],
+        names=dict(text["names"]),
+        account=tuple(text["account"]),
+        rules=dict(text["rules"]),
+        **parts,
+    )
+
+
+def _upgrade_format_1(text: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    """Format 1 told how it was cut in its account alone, and had one set of dislikes."""
+    split = next((line for line in text["account"] if line.startswith("Split ")), "")
+    text["valid_was_cut"] = not text["given_split"] or "valid cut" in split
+    for part in ("valid", "test"):
+        start = np.fmin.reduce(arrays[f"{part}_times"], initial=np.nan)
+        later = (arrays["dislikes_times"] >= start) & ("by time" in split)
+        arrays |= {f"dislikes_before_{part}_{c}": arrays[f"dislikes_{c}"][~later] for c in _COLUMNS}
+    for rules in text["rules"].get("attributes", {}).values():
+        for rule in rules.values():
+            rule["bin_edges"] = rule.pop("starts")[1:]
+
+
+def _check(dataset: Dataset) -> None:
+    """JAX clamps a row number that is out of range, so a bad one must stop here."""
+    nodes, relations = dataset.num_nodes, len(dataset.relations)
+    _check_rows("targets", dataset.targets, relations)
+    _check_rows("names", np.fromiter(dataset.names, np.int32), nodes)
+    for part in PARTS:
+        edges = getattr(dataset, part)
+        if {column.shape for column in edges.columns} != {(len(edges),)}:
+            raise ValueError(f"the columns of {part} differ in length")
+        for rows, stop in zip(edges.columns, (nodes, relations, nodes), strict=False):
+            _check_rows(part, rows, stop)
+
+
+def _check_rows(part: str, rows: np.ndarray, stop: int) -> None:
+    if rows.dtype != np.int32 or (rows.size and not 0 <= rows.min() <= rows.max() < stop):
+        raise ValueError(f"{part} has row numbers out of range")

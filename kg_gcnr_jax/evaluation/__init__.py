@@ -1,0 +1,1 @@
+"""Metrics of a ranker on held-out rows, beside baselines and other tools."""

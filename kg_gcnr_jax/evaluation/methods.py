@@ -1,0 +1,57 @@
+"""What an evaluation compares. Each method gives a batch's [query, candidate] scores."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kg_gcnr_jax.evaluation import baselines
+from kg_gcnr_jax.ranking.ranker import Ranker, Scored
+
+MODEL, PREDICTIONS, DEGREE = "model", "predictions", "degree"
+PARTS = ("embedding", "paths")
+
+Method = Callable[[Scored], np.ndarray]  # A score of -inf means that the candidate is not listed.
+
+
+def model(scored: Scored) -> np.ndarray:
+    return scored.scores
+
+
+def embedding(scored: Scored) -> np.ndarray:
+    return np.asarray(scored.evidence["embedding"])
+
+
+def paths(scored: Scored) -> np.ndarray:
+    return np.asarray(scored.evidence["paths"])
+
+
+def popularity(scored: Scored) -> np.ndarray:
+    return scored.batch.counts
+
+
+def to_compare(ranker: Ranker) -> tuple[dict[str, Method], dict[str, Any]]:
+    """The model, its two scores apart and the baselines; and what there is to tell of those."""
+    view, methods = ranker.view, {MODEL: model}
+    if all(part in ranker.params for part in PARTS):
+        methods |= {"embedding": embedding, "paths": paths}
+    methods["popularity"] = popularity
+    if not view.dataset.recommends:
+        degrees = view.builder.graph.degrees[: view.dataset.num_candidates].astype(np.float32)
+        return methods | {DEGREE: lambda scored: np.tile(degrees, (len(scored.scores), 1))}, {}
+    if view.dataset.repeats:
+        about = f"buy again: half-life {baselines.HALF_LIFE_DAYS} days"
+        return methods | {"buy again": _buy_again(ranker)}, {"baseline": about}
+    name, settings, score = baselines.tuned(view)
+    about = f"{name}: " + ", ".join(f"{key} {value:g}" for key, value in settings.items())
+    return methods | {name: lambda scored: score(scored.batch.queries.heads)}, {"baseline": about}
+
+
+def _buy_again(ranker: Ranker) -> Method:
+    weights = baselines.bought_again(ranker.view)
+
+    def score(scored: Scored) -> np.ndarray:
+        own = weights[scored.batch.queries.heads].toarray()
+        return np.where(own > 0, own, -1 / (1 + scored.batch.counts))  # Then the popular items.
+
+    return score

@@ -1,0 +1,1 @@
+"""The paths behind an answer, and their wording."""

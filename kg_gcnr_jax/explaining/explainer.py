@@ -1,0 +1,121 @@
+"""The paths behind an answer, ranked by how far its score falls without their edges."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from kg_gcnr_jax.explaining.paths import KINDS, PathFinder, ways_between
+from kg_gcnr_jax.explaining.wording import KNOWN, PRUNED, Path, describe, spell_out
+from kg_gcnr_jax.graph.graph import without_steps
+from kg_gcnr_jax.ranking.ranker import Edit, Ranker
+from kg_gcnr_jax.threads import map_ahead
+
+SHOWN = 3  # Paths for each answer.
+
+Trial = dict[int, Path]  # By answer's place: paths with one first step, taken out together.
+
+
+class Explanation(NamedTuple):
+    text: str
+    paths: list[list[list[str]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Explainer:
+    """Explains the answers to one question."""
+
+    ranker: Ranker
+    edit: Edit  # The head, and the graph that it was answered on.
+    relation: int
+    among: np.ndarray | None
+
+    def explain(self, answers: np.ndarray) -> list[Explanation]:
+        return [self._worded(paths) for paths in self.strongest_paths(answers)]
+
+    def explain_any(self, answers: np.ndarray) -> list[Explanation]:
+        """Like `explain`, but also for answers that the graph holds, or that pruning dropped."""
+        head, graph, found = int(self.edit.head), self.edit.graph, []
+        for answer, paths in zip(answers.tolist(), self.strongest_paths(answers), strict=True):
+            if answer < len(self._known) and self._known[answer]:
+                found.append(self._worded([((head, int(self.relation), answer),)], KNOWN))
+            elif answer == graph.guest or self._paths_to(answer):
+                found.append(self._worded(paths))
+            else:
+                pinned = ways_between(graph, head, answer, self._longest)
+                wider = dataclasses.replace(self, edit=self.edit._replace(pinned=pinned))
+                (paths,) = wider.strongest_paths(np.array([answer]), -np.inf)
+                found.append(self._worded(paths, PRUNED))
+        return found
+
+    def _worded(self, paths: list[Path], remark: str = "") -> Explanation:
+        dataset = self.ranker.view.dataset
+        text = describe(paths, self.edit.graph, dataset)
+        text = f"{remark}; {text}" if remark and paths else text
+        return Explanation(text, [spell_out(path, dataset) for path in paths])
+
+    def strongest_paths(self, answers: np.ndarray, least_fall: float = 1e-4) -> list[list[Path]]:
+        """For each answer, the paths whose removal lowers its score, the largest fall first."""
+        trials = _trials(list(map(self._paths_to, answers.tolist())))
+        removals = [(), *(sum(trial.values(), ()) for trial in trials)]
+        whole, *without = map_ahead(self.scores_without, removals)
+        falls: list[dict[Path, float]] = [{} for _ in answers]
+        for trial, scores in zip(trials, without, strict=True):
+            for place, path in trial.items():
+                if (fall := whole[answers[place]] - scores[answers[place]]) > least_fall:
+                    falls[place][path] = fall
+        return [sorted(found, key=found.__getitem__, reverse=True)[:SHOWN] for found in falls]
+
+    def scores_without(self, path: Path) -> np.ndarray:
+        """Log probabilities among the same rivals, which a removed like does not join."""
+        graph, head, _ = self.edit
+        steps = np.array([*dict.fromkeys(path)], int).reshape(-1, 3)
+        edit = self.edit._replace(graph=without_steps(graph, head, steps))
+        (scores,) = self.ranker.map(lambda one: one.scores[0], *self._question, self._rivals, edit)
+        rivals = scores[~self._known]
+        peak = rivals.max(initial=-1e30)
+        return scores - peak - np.log(np.exp(rivals - peak).sum() + 1e-30)
+
+    @functools.cached_property
+    def _paths_to(self) -> Callable[[int], list[Path]]:
+        subgraphs = self.ranker.builder(self.edit).subgraphs(*self._question, self.among)
+        finder = PathFinder(jax.tree.map(lambda x: x[0], subgraphs), self._longest)
+        return functools.cache(finder.paths_to)
+
+    @property
+    def _longest(self) -> int:
+        return self.ranker.view.config.paths.layers
+
+    @functools.cached_property
+    def _known(self) -> np.ndarray:
+        return self.ranker.builder(self.edit).known(*self._question)[0]
+
+    @property
+    def _rivals(self) -> np.ndarray:
+        return ~self._known if self.among is None else ~self._known & self.among
+
+    @property
+    def _question(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.array([self.edit.head]), np.array([self.relation])
+
+
+def _trials(paths: list[list[Path]]) -> list[Trial]:
+    """Groups the answers' paths by first step, the likeliest of each answer first.
+
+    With its first step gone, the rest of a path hardly bears on another answer. So one scoring
+    serves a group, and each answer after the first adds just one trial to the most there may be.
+
+    >>> to_4, to_5 = ((0, 0, 1), (1, 0, 4)), ((0, 0, 1), (1, 0, 5))
+    >>> _trials([[to_4], [to_5]]) == [{0: to_4, 1: to_5}]
+    True
+    """
+    groups: dict[tuple, Trial] = {}
+    for likelihood in range(KINDS):
+        for place, own in enumerate(paths):
+            for path in own[likelihood : likelihood + 1]:
+                turn = sum(other[0] == path[0] for other in own[:likelihood])
+                groups.setdefault((path[0], turn), {})[place] = path
+    return list(groups.values())[: KINDS + len(paths) - 1]

@@ -1,0 +1,105 @@
+"""Paths in words. The text names no user; only the spelt-out steps hold user ids."""
+
+import numpy as np
+
+from kg_gcnr_jax.dataset.dataset import LEAST_USERS, Dataset
+from kg_gcnr_jax.graph.graph import Graph
+from kg_gcnr_jax.graph.repeats import COUNT
+
+Path = tuple[tuple[int, int, int], ...]  # (sender, relation, receiver), from the head onward.
+
+NEW_USER = "(new)"
+NO_PATH = "No path carried this answer: it rests on learned vectors and popularity."
+KNOWN = "The graph holds this already"
+PRUNED = "Pruning dropped these paths, so they added nothing to the probability"
+
+
+def spell_out(path: Path, dataset: Dataset) -> list[list[str]]:
+    """[from, relation, to] steps, each pointing the way its input row does."""
+    steps = []
+    for sender, relation, receiver in path:
+        name, backward = _relation(relation, dataset)
+        ends = [_key(sender, dataset), _key(receiver, dataset)][:: -1 if backward else 1]
+        steps.append([ends[0], name, ends[1]])
+    return steps
+
+
+def describe(paths: list[Path], graph: Graph, dataset: Dataset) -> str:
+    sentences = (
+        _habit(path, graph, dataset) or _crowd(path, graph, dataset) or _chain(path, dataset)
+        for path in paths
+    )
+    return "; ".join(dict.fromkeys(sentences)) or NO_PATH
+
+
+def _habit(path: Path, graph: Graph, dataset: Dataset) -> str | None:
+    (head, relation, answer), *later = path
+    if later or not dataset.repeats or not _is_like(relation, dataset):
+        return None
+    count = int(graph.habit(head, relation, COUNT)[graph.answers(head, relation) == answer].sum())
+    return f"this user had it {'once' if count == 1 else f'{count:,} times'} before"
+
+
+def _chain(path: Path, dataset: Dataset) -> str:
+    """`Alien <- directed - Ridley Scott - directed -> Blade Runner`"""
+    words = ["this user" if _is_user(path[0][0], dataset) else _name(path[0][0], dataset)]
+    hidden = _values_of_others(path, dataset)
+    if len(path) > 1 and _is_like(path[0][1], dataset):  # That the user liked it goes unsaid.
+        words, path = [_name(path[0][2], dataset)], path[1:]
+    for _, relation, receiver in path:
+        name, backward = _relation(relation, dataset)
+        shown = "a shared value" if receiver in hidden else _name(receiver, dataset)
+        words += [f"<- {name} -" if backward else f"- {name} ->", shown]
+    return " ".join(words)
+
+
+def _values_of_others(path: Path, dataset: Dataset) -> set[int]:
+    """The attribute values that a path shows of a single other user, such as a friend."""
+    steps = [
+        (a, b) for sender, _, receiver in path for a, b in ((sender, receiver), (receiver, sender))
+    ]
+    entities = range(dataset.entities.start, dataset.entities.stop)
+    return {b for a, b in steps if _is_user(a, dataset) and a != path[0][0] and b in entities}
+
+
+def _crowd(path: Path, graph: Graph, dataset: Dataset) -> str | None:
+    """Counts everyone who could stand in for the user from whom the last step comes."""
+    if len(path) not in (2, 3) or not _is_like(path[-1][1], dataset):
+        return None
+    head, (source, relation, _), (_, liked, answer) = path[0][0], *path[-2:]
+    people = graph.answers(answer, int(graph.inverse(np.array(liked))))
+    people = np.intersect1d(graph.answers(source, relation), people)
+    count = int(np.count_nonzero(people != head))
+    who, name = f"{count:,} {'person' if count == 1 else 'people'}", _name(source, dataset)
+    if source == head:
+        return f"liked by {count:,} of this user's friends"
+    if _is_user(source, dataset):
+        return f"liked by {count:,} of a friend's friends"
+    if source >= dataset.items.stop and count < LEAST_USERS:
+        return f"liked by others with this user's {_relation(relation, dataset)[0]}"
+    if source >= dataset.items.stop:
+        return f"liked by {who} with {_relation(relation, dataset)[0]} {name}"
+    if _is_like(int(graph.inverse(np.array(relation))), dataset):
+        return f"liked by {who} who liked {name}"
+    return f"liked by {who} with a {_relation(relation, dataset)[0]} of {name}"
+
+
+def _is_user(node: int, dataset: Dataset) -> bool:
+    return dataset.recommends and node >= dataset.users.start
+
+
+def _is_like(relation: int, dataset: Dataset) -> bool:
+    return dataset.recommends and relation in dataset.targets.tolist()
+
+
+def _relation(relation: int, dataset: Dataset) -> tuple[str, bool]:
+    backward, row = divmod(relation, len(dataset.relations))
+    return dataset.relations.id(row), bool(backward)
+
+
+def _key(node: int, dataset: Dataset) -> str:
+    return ":".join(("user", NEW_USER) if node == dataset.num_nodes else dataset.node(node))
+
+
+def _name(node: int, dataset: Dataset) -> str:
+    return "someone" if _is_user(node, dataset) else dataset.names.get(node, dataset.node(node)[1])

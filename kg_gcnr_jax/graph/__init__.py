@@ -1,0 +1,1 @@
+"""Neighbour lists, the overlay on them, and what is counted from them."""

@@ -1,0 +1,90 @@
+"""What is measured once on the training data, and then steers how subgraphs are cut."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.graph.graph import both_ways, relation_counts
+from kg_gcnr_jax.graph.newcomers import fit_clues
+
+PROFILE_WIDTH = 24
+MOST_NEW = 0.98
+RECENT_SHARE = 0.05  # With times, these last rows show how often an answer is new.
+
+
+class Statistics(NamedTuple):
+    """The first and the third are units of measure. The others predict, and so each round takes
+    them from its visible edges alone."""
+
+    basis: np.ndarray  # [2 * relation, dim]: shortens a node's relation counts to its profile.
+    novelty: np.ndarray  # [2 * relation]: the weight of a first-time answer against others.
+    period: float  # The usual seconds between returns to an item; 0 unless items repeat.
+    clues: np.ndarray  # The relations that tell who will answer another; none when recommending.
+    clue_weights: np.ndarray  # [2 * relation, clue]
+
+
+def measure(dataset: Dataset, new_answers: float = 0.0) -> Statistics:
+    """From the training rows. `new_answers` is `Hiding.new_answers`."""
+    counts = _relation_counts(dataset.train, dataset)
+    linked = counts[np.diff(counts.indptr) > 0]
+    novelty, *clues = _predictors(dataset.train, counts, dataset, new_answers)
+    return Statistics(_basis(linked.log1p()), novelty, _period(dataset), *clues)
+
+
+def remeasure(whole: Statistics, edges: Edges, dataset: Dataset, new_answers: float) -> Statistics:
+    """For a graph of some of the training `edges`."""
+    novelty, *clues = _predictors(edges, _relation_counts(edges, dataset), dataset, new_answers)
+    return Statistics(whole.basis, novelty, whole.period, *clues)
+
+
+def _relation_counts(edges: Edges, dataset: Dataset) -> scipy.sparse.csr_array:
+    num_relations = len(dataset.relations)
+    return relation_counts(both_ways(edges, num_relations), dataset.num_nodes, num_relations)
+
+
+def _predictors(
+    edges: Edges, counts: scipy.sparse.csr_array, dataset: Dataset, new_answers: float
+) -> tuple[np.ndarray, ...]:
+    width = counts.shape[1]
+    answered = counts[: dataset.num_candidates][:, np.roll(np.arange(width), width // 2)]
+    clues = np.zeros(0, int), np.zeros((width, 0), np.float32)
+    novelty = _novelty(answered, edges, dataset, new_answers)
+    return novelty, *(clues if dataset.recommends else fit_clues(answered))
+
+
+def _period(dataset: Dataset) -> float:
+    if not dataset.repeats:
+        return 0.0
+    from kg_gcnr_jax.reading.events import return_gaps  # Loading a model needs no table reader.
+
+    likes = dataset.train[dataset.is_target(dataset.train)]
+    gaps, times = return_gaps(likes), likes.times[np.isfinite(likes.times)]
+    return float(np.median(gaps)) if len(gaps) else max(float(np.ptp(times)) / 10, 1.0)
+
+
+def _basis(profiles: scipy.sparse.csr_array) -> np.ndarray:
+    width = profiles.shape[1]
+    if width <= PROFILE_WIDTH:
+        return np.eye(width, dtype=np.float32) / 2
+    from scipy.sparse.linalg import eigsh
+
+    moments = (profiles.T @ profiles).astype(np.float64) / profiles.shape[0]
+    values, vectors = eigsh(moments, PROFILE_WIDTH, v0=np.ones(width))
+    return (vectors / (2 * np.sqrt(np.maximum(values, 1e-3)))).astype(np.float32)
+
+
+def _novelty(
+    answered: scipy.sparse.csr_array, edges: Edges, dataset: Dataset, new_answers: float
+) -> np.ndarray:
+    """From the share of first-time answers: by Good-Turing, or in the latest rows."""
+    share = ((answered == 1).sum(0) + 0.5) / (answered.sum(0) + 1)
+    if len(timed := edges[dataset.is_target(edges) & np.isfinite(edges.times)]):
+        recent = timed.times >= np.quantile(timed.times, 1 - RECENT_SHARE)
+        first_time = ~np.isin(timed.tails[recent], timed.tails[~recent])
+        share[dataset.targets] = (first_time.sum() + 0.5) / (len(first_time) + 1)
+    share[dataset.targets] = np.minimum(share[dataset.targets] + new_answers, MOST_NEW)
+    seen = (answered > 0).sum(0)
+    odds = share / (1 - share) * (seen + 1) / (answered.shape[0] - seen + 1)
+    return np.sqrt(odds).astype(np.float32)  # Tempered: the walk hints at a node's sort too.

@@ -1,0 +1,1 @@
+"""From questions in row numbers to ranked lists and probabilities."""

@@ -1,0 +1,1 @@
+"""From tables to a `Dataset`: roles, ratings, events, attributes and updates."""

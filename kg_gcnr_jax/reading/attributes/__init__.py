@@ -1,0 +1,1 @@
+"""Attribute columns of items and users, as facts."""

@@ -1,0 +1,1 @@
+"""Batches from a graph: walks, subgraphs, interest sets and rounds."""

@@ -1,0 +1,1 @@
+"""What each phase trains, on which batches and with which loss."""

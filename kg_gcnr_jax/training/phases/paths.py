@@ -1,0 +1,115 @@
+"""Trains the path score to find each round's hidden edges."""
+
+import functools
+from collections.abc import Generator, Iterator
+from operator import itemgetter
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+import optax
+from jax.sharding import PartitionSpec
+from jaxtyping import Array
+
+from kg_gcnr_jax import ops
+from kg_gcnr_jax.compiling import jit
+from kg_gcnr_jax.dataset.answer_sets import Questions
+from kg_gcnr_jax.networks.paths import one_at_a_time, open_slots
+from kg_gcnr_jax.networks.scorer import Params
+from kg_gcnr_jax.ranking.layout import AXIS, Layout
+from kg_gcnr_jax.sampling.batches import BatchBuilder
+from kg_gcnr_jax.threads import map_ahead, num_workers
+from kg_gcnr_jax.training.loop import Phase, Place, Step, placed
+from kg_gcnr_jax.training.run import Run
+from kg_gcnr_jax.training.runtime import hosts
+from kg_gcnr_jax.training.steps import adam
+
+Examples = tuple[jraph.GraphsTuple, Any]  # Subgraphs, and the answers at each node and the rest.
+PART_SIZE = 8  # Of a CPU's batch. Fixed, so that the number of cores cannot change the model.
+# A relation's vectors get a gradient only now and then, so they take longer steps.
+OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), adam({"kinds": 5.0, "relations": 5.0}))
+
+
+def path_phase(run: Run, params: Params) -> Phase:
+    static, size = (run.scorer.paths, run.layout), run.config.paths.batch_size / len(_parts(run))
+    return Phase(
+        name="paths",
+        optimiser=OPTIMISER,
+        learning_rate=run.config.paths.learning_rate,
+        steps=functools.partial(_steps, run),
+        gradient=lambda paths, examples: _gradient(static, paths, examples, size),
+        validate=lambda paths: run.validate({"paths": paths, "mix": params["mix"]}),
+        averaged=True,
+        layout=run.layout,
+    )
+
+
+def _parts(run: Run) -> list[slice]:
+    whole = run.config.paths.batch_size
+    if run.layout.mesh is None and one_at_a_time():
+        return [slice(at, at + PART_SIZE) for at in range(0, whole, PART_SIZE)]
+    return [slice(None)]
+
+
+def _steps(run: Run, start: Place) -> Generator[Step, None, None]:
+    config, layout, parts = run.config.paths, run.layout, _parts(run)
+    own = hosts.share(layout.padded(config.batch_size))  # Padding asks again, for no answer.
+
+    def rounds() -> Iterator[list[tuple[BatchBuilder, Questions]]]:
+        for round_, builder, rng in run.rounds("paths", config.hidden_share, start[0]):
+            yield [(builder, asked) for asked in run.draw(round_.questions, config.batch_size, rng)]
+
+    def cut(job: tuple[Place, tuple[BatchBuilder, Questions]]) -> Step:
+        place, (builder, questions) = job
+        asked = questions[own % config.batch_size]
+        whole = examples(builder, asked.only(own[asked.owners] < config.batch_size))
+        if layout.mesh is not None:
+            return Step(place, [layout.put_shares(whole)])
+        return Step(place, [jax.tree.map(itemgetter(rows), whole) for rows in parts])
+
+    yield from map_ahead(cut, placed(rounds(), start), max(1, num_workers() - 1))
+
+
+def examples(builder: BatchBuilder, questions: Questions) -> Examples:
+    subgraphs = builder.subgraphs(questions.heads, questions.relations)
+    nodes, owners = subgraphs.nodes, questions.owners
+    found = (nodes.rows[owners] == questions.answers[:, None]) & nodes.answerable[owners]
+    labels = np.zeros((len(questions), found.shape[1] + 1), np.float32)
+    np.add.at(labels, (owners, np.where(found.any(1), found.argmax(1), -1)), 1)
+    return subgraphs, labels
+
+
+@jit(0, one_core=True)
+def _gradient(
+    static: tuple[nn.Module, Layout], params: Params, batch: Examples, size: float
+) -> tuple[Array, Params]:
+    network, layout = static
+    total: Any = functools.partial(_total, network)
+    if layout.mesh is not None:
+        total = jax.shard_map(
+            lambda params, batch: jax.lax.psum(_total(network, params, batch), AXIS),
+            mesh=layout.mesh,
+            in_specs=(PartitionSpec(), PartitionSpec(AXIS)),
+            out_specs=PartitionSpec(),
+            check_vma=False,  # With it, each example's gradient is summed over the devices.
+        )
+    return jax.tree.map(lambda x: x / size, total(params, batch))
+
+
+def _total(network: nn.Module, params: Params, batch: Examples) -> tuple[Array, Params]:
+    @jax.value_and_grad
+    def one(params: Params, example: Examples) -> Array:
+        subgraph, labels = example
+        logits: Any = network.apply({"params": params}, subgraph)
+        return ops.softmax_cross_entropy(logits, labels, where=open_slots(subgraph.nodes))
+
+    def add(total: Any, example: Examples) -> tuple[Any, None]:
+        return jax.tree.map(jnp.add, total, one(params, example)), None
+
+    if one_at_a_time():
+        nothing = (jnp.zeros(()), jax.tree.map(jnp.zeros_like, params))
+        return jax.lax.scan(add, nothing, batch)[0]
+    return jax.tree.map(lambda x: x.sum(0), jax.vmap(one, (None, 0))(params, batch))

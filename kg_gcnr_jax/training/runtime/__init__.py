@@ -1,0 +1,1 @@
+"""What a run needs around it: checkpoints, logs, hosts, the clock and memory."""

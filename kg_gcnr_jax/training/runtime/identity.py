@@ -1,0 +1,72 @@
+"""What makes a run this one and no other: its settings, modules and data."""
+
+import hashlib
+import json
+import platform
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+
+from kg_gcnr_jax.config import get_config, model_settings
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.numbering import PARTS
+from kg_gcnr_jax.inference.migrations import config_from_format_1
+from kg_gcnr_jax.training.run import Run
+from kg_gcnr_jax.training.runtime.checkpoints import FORMAT_VERSION
+
+PACKAGES = ("kg-gcnr", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "numba")
+
+
+def describe(run: Run) -> dict[str, Any]:
+    versions = {name: found.version for name in PACKAGES for found in _installed(name)}
+    return {
+        "format_version": FORMAT_VERSION,
+        "config": run.config.to_dict(),
+        "modules": run.modules.names(),
+        "data": fingerprint(run.dataset),
+        "versions": {"python": platform.python_version(), **versions},
+    }
+
+
+def _installed(name: str) -> list[metadata.Distribution]:
+    return list(metadata.distributions(name=name))[:1]
+
+
+def fingerprint(dataset: Dataset) -> dict[str, str]:
+    """The size and a digest of each part, so that a change can be named."""
+    found = {}
+    for name in ("items", "entities", "users", "relations"):
+        ids = getattr(dataset, name).ids
+        found[name] = f"{len(ids):,} ids, {digest(ids)}"
+    for name in PARTS:
+        edges, total = getattr(dataset, name), hashlib.sha256()
+        for column in edges.columns:
+            total.update(np.ascontiguousarray(column).data)
+        found[name] = f"{len(edges):,} rows, {total.hexdigest()[:12]}"
+    found["names"] = f"{len(dataset.names):,} names, {digest(sorted(dataset.names.items()))}"
+    found["attribute values"] = digest(dataset.rules.get("holders", {}))
+    return found
+
+
+def digest(value: Any) -> str:
+    """Of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def essence(description: dict[str, Any]) -> dict[str, Any]:
+    """The parts of a description that must not change, each under the name that a user knows."""
+    found = {f"the data's {name}": value for name, value in description["data"].items()}
+    found |= {f"the {name} module": value for name, value in description["modules"].items()}
+    return json.loads(json.dumps(found | model_settings(get_config(description["config"]))))
+
+
+def differences(before: dict[str, Any], run: Run) -> list[str]:
+    """How a run differs from the one that `before` describes."""
+    now = describe(run)
+    if before.get("format_version", 1) == 1:  # It described fewer parts of the data.
+        config = config_from_format_1(before["config"], run.dataset)
+        before = before | {"config": config, "data": now["data"] | before["data"]}
+    old, new = essence(before), essence(now)
+    changed = [name for name in old | new if old.get(name) != new.get(name)]
+    return [f"{name} was {old.get(name)!r} and is {new.get(name)!r}" for name in changed]

@@ -1,0 +1,75 @@
+"""One optimiser step, on the rows of the table that it needs."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array
+
+from kg_gcnr_jax.compiling import jit
+from kg_gcnr_jax.networks.scorer import Params
+from kg_gcnr_jax.ranking.layout import Layout, is_table
+
+AVERAGED_SHARE = 0.05  # The running mean covers about this share of the steps so far.
+
+
+class State(NamedTuple):
+    params: Params
+    moments: optax.OptState
+    average: Params | None
+
+
+def adam(speeds: dict[str, float]) -> optax.GradientTransformation:
+    """Adam's direction, times a factor for each parameter that `speeds` names."""
+
+    def scale(directions: Any, _: Any) -> Any:
+        return jax.tree.map_with_path(lambda at, x: speeds.get(at[-1].key, 1.0) * x, directions)
+
+    return optax.chain(optax.scale_by_adam(b2=0.99), optax.stateless(scale))
+
+
+def take_rows(tree: Any, rows: Array | None) -> Any:
+    """Parameters or optimiser state, with the node table cut down to `rows`."""
+    return jax.tree.map_with_path(
+        lambda path, leaf: leaf[rows] if _is_table(path, rows) else leaf, tree
+    )
+
+
+def _put_rows(tree: Any, changed: Any, rows: Array | None) -> Any:
+    def put(path: Any, whole: Array, part: Array) -> Array:
+        return whole.at[rows].set(part, unique_indices=True) if _is_table(path, rows) else part
+
+    return jax.tree.map_with_path(put, tree, changed)
+
+
+def _is_table(path: Any, rows: Array | None) -> bool:
+    return rows is not None and is_table(path)
+
+
+@jit(0, 1, donate_argnums=2)
+def update(
+    optimiser: optax.GradientTransformation,
+    layout: Layout,
+    state: State,
+    results: list[tuple[Array, Params]],
+    rows: Array | None,
+    rate: float,
+    count: float,
+) -> tuple[State, Array]:
+    loss, gradients = jax.tree.map(lambda *parts: sum(parts) / len(parts), *results)
+    params, moments, average = take_rows(state, rows)
+    with jax.numpy_dtype_promotion("standard"):  # Optax fails if the caller has made it strict.
+        directions, moments = optimiser.update(gradients, moments, params)
+    params = jax.tree.map(lambda value, direction: value - rate * direction, params, directions)
+    if average is not None:
+        average = optax.incremental_update(params, average, 1 / (1 + AVERAGED_SHARE * count))  # type: ignore[assignment]
+    return layout.keep((_put_rows(state, State(params, moments, average), rows), loss))
+
+
+@jit(0, 1, 2)
+def first_state(
+    optimiser: optax.GradientTransformation, averaged: bool, layout: Layout, params: Params
+) -> State:
+    state = State(params, optimiser.init(params), params if averaged else None)
+    return layout.keep(jax.tree.map(jnp.copy, state))
