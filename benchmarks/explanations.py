@@ -11,9 +11,10 @@ import numpy as np
 from absl import app, flags
 
 import kg_gcnr_jax as kg
+from kg_gcnr_jax.dataset.edges import both_ways
 from kg_gcnr_jax.explaining.explainer import Explainer
 from kg_gcnr_jax.explaining.wording import Path
-from kg_gcnr_jax.graph.graph import Graph, both_ways
+from kg_gcnr_jax.graph.graph import Graph
 from kg_gcnr_jax.networks.scorer import Inputs
 from kg_gcnr_jax.ranking.ranker import Edit, best
 from kg_gcnr_jax.ranking.view import View, only_visible

@@ -17,7 +17,7 @@ from timing import command, run_of, steady_seconds, training_rate
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.compiling import jit
-from kg_gcnr_jax.dataset.answer_sets import Questions
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.networks.scorer import Scorer
 from kg_gcnr_jax.ranking.ranker import Scored, best
 
@@ -75,7 +75,9 @@ def answer_times(model: kg.Model, users: list[str]) -> dict[str, float]:
     item = iter(model.candidates[::7]).__next__
 
     def path_score() -> object:
-        subgraphs = ranker.view.builder.subgraphs(np.array([next(rows)]), model.dataset.targets[:1])
+        subgraphs = ranker.view.builder.subgraphs(
+            np.array([next(rows)]), np.array([model.dataset.task.target])
+        )
         return score(model.scorer, model.params["paths"], subgraphs)
 
     return {
@@ -88,7 +90,7 @@ def answer_times(model: kg.Model, users: list[str]) -> dict[str, float]:
 
 def recalls(model: kg.Model) -> dict[str, float]:
     """Recall@10 of some users of the test part, on the graph without it."""
-    ranker, test = model.ranker("test"), Questions.of(model.dataset.test, model.dataset)
+    ranker, test = model.ranker("test"), AnswerSets.of(model.dataset.test, model.dataset)
     test = test[np.random.default_rng(0).permutation(len(test))[:JUDGED_USERS]]
 
     def found(scored: Scored) -> np.ndarray:

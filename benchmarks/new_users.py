@@ -9,7 +9,7 @@ import numpy as np
 from absl import app, flags
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.edges import Edges
 
 _DATA = flags.DEFINE_string("data", None, "A folder with train, valid and test.", required=True)
 _RUNS = flags.DEFINE_integer("runs", 5, "How many tenths of the users are left out, in turn.")

@@ -75,7 +75,7 @@ def completing(run: str, model: kg.Model, _: Path) -> Timings:
 
 def timings(run: str, scratch: Path) -> Timings:
     model = kg.load(run)
-    yield from (recommending if model.dataset.recommends else completing)(run, model, scratch)
+    yield from (completing if model.dataset.task.both_ends else recommending)(run, model, scratch)
     if _SLOW.value:
         for name, output in (("export", "export"), ("report", "report.html")):
             call = functools.partial(command, name, run, "--output", scratch / output)

@@ -12,7 +12,7 @@ from peers.environments import HOME
 from timing import command, seconds
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.split_files import write_split
 from kg_gcnr_jax.evaluation import methods
 from kg_gcnr_jax.evaluation.evaluation import measure
@@ -30,7 +30,7 @@ def handed_over(data: Path) -> Path:
     dataset = dataclasses.replace(kg.read(data), test=Edges.of())
     folder.parent.mkdir(parents=True, exist_ok=True)
     write_split(dataset, folder)
-    if not dataset.recommends:
+    if dataset.task.both_ends:
         return folder
     train = dataset.train
     likes, facts = train[dataset.is_target(train)], train[train.heads < dataset.entities.stop]
@@ -53,7 +53,7 @@ def validation_figure(model: kg.Model) -> float:
     model = dataclasses.replace(model, dataset=dataclasses.replace(model.dataset, test=Edges.of()))
     held = HeldOut("valid", model.ranker("valid"), model.dataset.valid, Edges.of())
     metrics = measure(held, 10, {methods.MODEL: methods.model}).judged.metrics(10)
-    return metrics["ndcg@10" if model.dataset.recommends else "mrr"]
+    return metrics["ndcg@10" if model.dataset.task.judges_lists else "mrr"]
 
 
 def time_to(target: float, data: Path) -> tuple[float, str]:

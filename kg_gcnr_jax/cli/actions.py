@@ -62,7 +62,7 @@ def evaluate(given: Given) -> None:
         candidates=given.candidates,
         predictions=given.predictions,
         per_query=given.per_query,
-        trust_predictions=bool(given.trust_predictions),
+        trust_predictions=given.trust_predictions,
     )
     show(json.dumps(metrics) if given.json else metrics_table(metrics))
 
@@ -87,7 +87,7 @@ def recommend(given: Given) -> None:
         candidates=given.candidates,
         exclude=given.exclude,
         where=where,
-        explain=bool(given.explain),
+        explain=given.explain,
     )
     deliver(answers, given.output)
 
@@ -100,13 +100,13 @@ def complete(given: Given) -> None:
         queries=given.queries,
         k=given.k,
         candidates=given.candidates,
-        explain=bool(given.explain),
+        explain=given.explain,
     )
     deliver(answers, given.output)
 
 
 def score(given: Given) -> None:
-    deliver(_model_to_ask(given).score(given.pairs, explain=bool(given.explain)), given.output)
+    deliver(_model_to_ask(given).score(given.pairs, explain=given.explain), given.output)
 
 
 def similar(given: Given) -> None:
@@ -151,7 +151,7 @@ def sweep(given: Given) -> None:
     from kg_gcnr_jax.reading.folders import ROLES
 
     tables = {role: getattr(given, role) for role in (*ROLES, "target") if getattr(given, role)}
-    settings = {"minutes": given.minutes, "seeds": given.seeds, "on_test": bool(given.on_test)}
+    settings = {"minutes": given.minutes, "seeds": given.seeds, "on_test": given.on_test}
     settings |= {"job": given.job, "jobs": given.jobs, "platform": given.platform or ""}
     results = kg.sweep(given.grid, given.workdir, given.data, **settings, **tables)
     if results is None:
@@ -201,8 +201,7 @@ def _saved(model: kg.Model, run: str) -> str:
     edge = dataset.train[dataset.is_target(dataset.train)][:1]
     head, tail = (dataset.node(int(ends[0]))[1] for ends in (edge.heads, edge.tails))
     relation = dataset.relations.id(int(edge.relations[0]))
-    if dataset.recommends:
-        words = ["recommend", run, "--history", tail]
-    else:
+    words = ["recommend", run, "--history", tail]
+    if dataset.task.both_ends:
         words = ["complete", run, "--head", head, "--relation", relation]
     return f"The model is in {run}. Try:\n  kg-gcnr {shlex.join(words)} --explain"

@@ -176,3 +176,14 @@ _SWEEP = Command(
 
 _IN_ORDER = (_DEMO, _TRAIN, _EVALUATE, _COMPARE, _RECOMMEND, _COMPLETE, _SCORE, _SIMILAR, _UPDATE)
 COMMANDS = {command.name: command for command in (*_IN_ORDER, _REPORT, _EXPORT, _SPLIT, _SWEEP)}
+
+
+def overview() -> str:
+    return "\n".join(
+        [
+            "usage: kg-gcnr COMMAND [FLAGS]\n",
+            "Recommends items, completes facts, and shows the paths behind each answer.",
+            "`kg-gcnr COMMAND --help` lists a command's flags.\n",
+            *(f"  {command.name:<11}{command.summary}" for command in COMMANDS.values()),
+        ]
+    )

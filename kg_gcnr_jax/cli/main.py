@@ -2,13 +2,13 @@
 
 import gc
 import signal
-import sys
 import time
 from collections.abc import Sequence
-from typing import NoReturn
 
-from kg_gcnr_jax.cli import parsing, printing, process, usage
-from kg_gcnr_jax.cli.commands import COMMANDS
+from absl import app, flags
+
+from kg_gcnr_jax.cli import parsing, printing, process
+from kg_gcnr_jax.cli.commands import COMMANDS, overview
 from kg_gcnr_jax.errors import InputError, Unfinished, did_you_mean
 
 SUCCESS, INPUT_FAULT = 0, 2
@@ -16,26 +16,38 @@ UNFINISHED, RESUMABLE = 75, ("train", "sweep")  # EX_TEMPFAIL: the same command 
 INTERRUPTED, PIPE_CLOSED = 130, 141  # What a shell reports for SIGINT and SIGPIPE.
 
 
-def run() -> NoReturn:
-    """The entry point: `main`, with the settings that belong to the whole process."""
-    if resumable := any(word in RESUMABLE for word in sys.argv[1:2]):
+def run() -> None:
+    """The entry point."""
+    app.run(_as_process, flags_parser=_command_words)
+
+
+def _command_words(argv: list[str]) -> list[str]:
+    """Each command parses its own flags, absl's among them."""
+    flags.FLAGS.mark_as_parsed()
+    return argv[1:]
+
+
+def _as_process(words: list[str]) -> int:
+    """`main`, with the settings that belong to the whole process."""
+    if resumable := any(word in RESUMABLE for word in words[:1]):
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         process.prepare()
-        code = main(sys.argv[1:])
+        code = main(words)
     except KeyboardInterrupt:
         code = UNFINISHED if resumable else INTERRUPTED
     except BrokenPipeError:
         code = PIPE_CLOSED
     process.drop_unwritable_output()
     gc.freeze()  # Spares the exit a search of all that was imported.
-    sys.exit(code)
+    return code
 
 
 def main(words: Sequence[str]) -> int:
-    started = time.monotonic()
     try:
-        _dispatch(words, started)
+        _dispatch(words, time.monotonic())
+    except SystemExit as help_shown:
+        return int(help_shown.code or SUCCESS)
     except InputError as error:
         printing.tell(str(error))
         return INPUT_FAULT
@@ -47,22 +59,16 @@ def main(words: Sequence[str]) -> int:
 
 def _dispatch(words: Sequence[str], started: float) -> None:
     if not words:
-        raise InputError(usage.overview(COMMANDS.values()))
+        raise InputError(overview())
     name, *rest = words
     if name in ("help", "--help", "-h"):
-        printing.show(usage.page(_command(rest[0])) if rest else usage.overview(COMMANDS.values()))
-        return
-    command = _command(name)
-    given = parsing.parse(command, rest, COMMANDS.values())
-    if given.help:
-        printing.show(usage.page(command))
-        return
-    given.started = started
-    command.action(given)
-
-
-def _command(name: str) -> parsing.Command:
+        if not rest:
+            printing.show(overview())
+            return
+        name, rest = rest[0], ["--help"]
     if name not in COMMANDS:
         hint = did_you_mean(name, COMMANDS, 1) or f"Start with one of: {', '.join(COMMANDS)}."
         raise InputError(f"There is no command {name}.\n{hint}")
-    return COMMANDS[name]
+    given = parsing.parse(COMMANDS[name], rest, COMMANDS.values())
+    given.started = started
+    COMMANDS[name].action(given)

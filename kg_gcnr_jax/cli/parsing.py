@@ -1,23 +1,23 @@
 """From a command's words to its values, with a two-line message for each fault."""
 
+import argparse
 import dataclasses
-import re
-from collections.abc import Callable, Iterable, Sequence
-from types import SimpleNamespace
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, NoReturn
 
-from absl import flags
+from absl.flags import argparse_flags
 
-from kg_gcnr_jax.cli.values import PARSERS
+from kg_gcnr_jax.cli.flag_types import TYPES, override_type
+from kg_gcnr_jax.cli.printing import show
 from kg_gcnr_jax.errors import InputError, did_you_mean
 
-Given = SimpleNamespace  # A value for each flag, `run` where the command takes one, and `started`.
+Given = argparse.Namespace  # A value for each flag, and `runs`, `run` and `started`.
 
 
 @dataclasses.dataclass(frozen=True)
 class Flag:
     name: str
-    value: str  # A key of PARSERS; empty for a switch.
+    value: str  # A key of TYPES; empty for a switch.
     help: str
     default: int | None = None
     required: bool = False
@@ -39,103 +39,129 @@ class Command:
     note: str = ""
 
     @property
-    def flag_names(self) -> list[str]:
-        return [flag.name for flag in self.flags]
-
-    @property
     def choice(self) -> str:
         groups = (" / ".join(f"--{name}" for name in group) for group in self.one_of)
         return f"Give {', or '.join(groups)}." if self.one_of else ""
 
 
-def parse(command: Command, words: Sequence[str], commands: Iterable[Command]) -> Given:
+class _Parser(argparse_flags.ArgumentParser):
+    def __init__(self, prog: str, **options: Any) -> None:
+        super().__init__(prog=prog, allow_abbrev=False, exit_on_error=False, **options)
+
+    def read(self, words: Sequence[str]) -> tuple[Given, list[str]]:
+        try:
+            return self.parse_known_args(list(words))
+        except argparse.ArgumentError as fault:
+            self.error(f"{fault.argument_name} {fault.message}.")
+
+    def error(self, message: str, way_out: str = "") -> NoReturn:
+        raise InputError(f"{message}\n{way_out or f'See {self.prog} --help.'}")
+
+    def print_help(self, file: Any = None) -> None:
+        show(self.format_help().rstrip())
+
+
+class _StoreOnce(argparse.Action):
+    """argparse would keep the last value, and silently drop a file or an id."""
+
+    def __call__(self, parser: Any, given: Given, value: Any, flag: str | None = None) -> None:
+        if isinstance(getattr(given, self.dest), str):
+            parser.error(f"{flag} is given more than once.", "Give it once.")
+        setattr(given, self.dest, value)
+
+
+def parse(command: Command, words: Sequence[str], commands: Collection[Command]) -> Given:
     """The other `commands` are for telling where a stray flag belongs."""
-    try:
-        return _parse(command, words)
-    except flags.UnrecognizedFlagError as error:
-        hint = _hint(command, error.flagname, commands)
-        raise _fault(command, f"{command.name} has no flag --{error.flagname}.", hint) from None
-    except (flags.Error, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise _fault(command, f"{error}.") from None
-
-
-def _parse(command: Command, words: Sequence[str]) -> Given:
-    values, overriding = _define(command), flags.FlagValues()
-    if configurable := "config" in command.flag_names:
-        from kg_gcnr_jax.cli import overrides  # ml_collections would double the time of --help.
-
-        words = overrides.join_values(words)
-    # Two passes, since the config says which overrides exist.
-    rest = _read(command, values, words, known_only=True)
-    given = Given(**{name.replace("-", "_"): values[name].value for name in values})
-    if given.help:
-        return given
-    if configurable:
-        given.config = overrides.define(given.config, rest, overriding)
-    given.runs = _runs(command, _read(command, overriding, rest, known_only=False))
-    given.run = next(iter(given.runs), None)
-    _check_presence(command, values)
+    parser = _parser_of(command)
+    given, rest = parser.read(_with_values_joined(words, command))
+    if "config" in given:
+        rest = _apply_overrides(given, rest, parser.prog)
+    if stray := next((word for word in rest if word.startswith("-")), None):
+        name = stray.lstrip("-").partition("=")[0]
+        parser.error(f"{command.name} has no flag --{name}.", _hint(command, name, commands))
+    given.runs, given.run = rest, next(iter(rest), None)
+    _check_runs(command, rest, parser)
+    _check_presence(command, given, parser)
     return given
 
 
-def _define(command: Command) -> flags.FlagValues:
-    values = flags.FlagValues()
-    flags.DEFINE_bool("help", False, "Shows the help.", flag_values=values, short_name="h")
+def _parser_of(command: Command) -> _Parser:
+    required = [flag.spelling for flag in command.flags if flag.required]
+    about_runs = "RUN is the --workdir of a finished run." if command.runs else ""
+    parser = _Parser(
+        f"kg-gcnr {command.name}",
+        usage=" ".join(["%(prog)s", *["RUN"] * command.runs, *required, "[FLAGS]"]),
+        description=" ".join([command.summary, about_runs, command.note, command.choice]),
+    )
     for flag in command.flags:
-        kind: Any = flags.MultiFlag if flag.repeats else flags.Flag
-        parser, is_switch = PARSERS[flag.value], not flag.value
-        values[flag.name] = kind(parser, None, flag.name, flag.default, "", boolean=is_switch)
-    return values
+        about = flag.help + " Repeatable." * flag.repeats
+        about += f" Default: {flag.default}." if flag.default else ""
+        options: dict[str, Any] = {"action": "store_true"}
+        if flag.value:
+            options = {"type": TYPES[flag.value], "metavar": flag.value, "default": flag.default}
+            options["action"] = "append" if flag.repeats else _StoreOnce
+        parser.add_argument(f"--{flag.name}", help=about, **options)
+    return parser
 
 
-def _read(
-    command: Command, values: flags.FlagValues, words: Sequence[str], known_only: bool
-) -> list[str]:
-    try:
-        return values([command.name, *words], known_only)[1:]
-    except flags.IllegalFlagValueError as error:  # absl would quote Python's own message.
-        name, value = re.findall(r"flag --(.*?)=(.*?): ", str(error), re.DOTALL)[0]
-        wanted = values[name].parser.syntactic_help or "true or false"
-        raise _fault(command, f"--{name} takes {wanted}, not {value!r}.") from None
+def _with_values_joined(words: Sequence[str], command: Command) -> list[str]:
+    """`--user -x` becomes `--user=-x`, since argparse takes no id that starts with a dash."""
+    takes_value = {f"--{flag.name}" for flag in command.flags if flag.value}
+    joined: list[str] = []
+    for word in words:
+        before = joined[-1] if joined else ""
+        is_override = before.startswith("--config.") and "=" not in before
+        if before in takes_value or (is_override and not word.startswith("--")):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
-def _runs(command: Command, loose: list[str]) -> list[str]:
-    if stray := loose[command.runs :]:
+def _apply_overrides(given: Given, words: list[str], prog: str) -> list[str]:
+    """Makes `given.config` the named config with each `--config.KEY`, and returns other words."""
+    from kg_gcnr_jax.config import flatten, get_config, require_key  # Not needed by --help.
+
+    config, parser = get_config(given.config), _Parser(prog, argument_default=argparse.SUPPRESS)
+    for key, value in flatten(config):
+        alone = {"nargs": "?", "const": True} if isinstance(value, bool) else dict[str, Any]()
+        parser.add_argument(f"--config.{key}", dest=key, type=override_type(value), **alone)
+        if alone:
+            parser.add_argument(f"--noconfig.{key}", dest=key, action="store_false")
+    overrides, rest = parser.read(words)
+    for word in rest:
+        if word.startswith("--config."):
+            require_key(config, word.removeprefix("--config.").partition("=")[0])
+    given.config = get_config(config, vars(overrides))
+    return rest
+
+
+def _check_runs(command: Command, runs: list[str], parser: _Parser) -> None:
+    if stray := runs[command.runs :]:
         hint = "Give each value its own flag, and quote one that has spaces."
-        raise _fault(command, f"{command.name} did not expect {stray[0]!r}.", hint)
-    if sum(map(bool, loose)) < command.runs:
-        runs = " ".join(["RUN"] * command.runs)
-        raise _fault(
-            command,
-            f"{command.name} needs {runs}, the --workdir of a finished run.",
-        )
-    return loose
+        parser.error(f"{command.name} did not expect {stray[0]!r}.", hint)
+    if sum(map(bool, runs)) < command.runs:
+        wanted = " ".join(["RUN"] * command.runs)
+        parser.error(f"{command.name} needs {wanted}, the --workdir of a finished run.")
 
 
-def _check_presence(command: Command, values: flags.FlagValues) -> None:
+def _check_presence(command: Command, given: Given, parser: _Parser) -> None:
+    def is_given(name: str) -> bool:
+        return getattr(given, name.replace("-", "_")) not in (None, False)
+
     for flag in command.flags:
-        held = values[flag.name]
-        if flag.required and not held.present:
-            raise _fault(command, f"{command.name} needs {flag.spelling}.", flag.help)
-        # absl would keep the last, and silently drop a file or an id.
-        if held.present > 1 and isinstance(held.value, str):
-            raise _fault(command, f"--{flag.name} is given more than once.", "Give it once.")
-    used = ([n for n in group if values[n].value not in (None, False)] for group in command.one_of)
+        if flag.required and not is_given(flag.name):
+            parser.error(f"{command.name} needs {flag.spelling}.", flag.help)
+    used = (list(filter(is_given, group)) for group in command.one_of)
     chosen = [f"--{names[0]}" for names in used if names]
     if len(chosen) > 1:
-        raise _fault(command, f"{' and '.join(chosen)} do not go together.", command.choice)
+        parser.error(f"{' and '.join(chosen)} do not go together.", command.choice)
     if command.one_of and not chosen:
-        raise _fault(command, f"{command.name} has nothing to work on.", command.choice)
+        parser.error(f"{command.name} has nothing to work on.", command.choice)
 
 
-def _hint(command: Command, name: str, commands: Iterable[Command]) -> str:
+def _hint(command: Command, name: str, commands: Collection[Command]) -> str:
     stem = name.partition(".")[0]
-    near = did_you_mean(stem, [*command.flag_names, "help"], 1).replace("mean ", "mean --")
-    owners = [other.name for other in commands if stem in other.flag_names]
+    near = did_you_mean(f"--{stem}", [f"--{flag.name}" for flag in command.flags], 1)
+    owners = [other.name for other in commands if any(flag.name == stem for flag in other.flags)]
     return f"It is a flag of {', '.join(owners)}. {near}".strip() if owners else near
-
-
-def _fault(command: Command, cause: str, way_out: str = "") -> InputError:
-    return InputError(f"{cause}\n{way_out or f'See kg-gcnr {command.name} --help.'}")

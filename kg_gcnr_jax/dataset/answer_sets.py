@@ -6,13 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
-from kg_gcnr_jax.dataset.numbering import latest
-from kg_gcnr_jax.graph.graph import both_ways
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges, both_ways, latest
 
 
 @dataclasses.dataclass(frozen=True)
-class Questions:
+class AnswerSets:
+    """Questions, each with the set of its true answers."""
+
     heads: np.ndarray
     relations: np.ndarray
     offsets: np.ndarray  # A question's answers are answers[offsets[row] : offsets[row + 1]].
@@ -21,10 +22,10 @@ class Questions:
     @classmethod
     def of(cls, edges: Edges, dataset: Dataset) -> Self:
         """What `edges` answer: items for a user, or either end of a fact."""
-        if not dataset.recommends:
-            edges = both_ways(edges, len(dataset.relations))
-        elif dataset.repeats:
+        if dataset.task.repeats:
             edges = edges[latest(edges)]
+        if dataset.task.both_ends:
+            edges = both_ways(edges, len(dataset.relations))
         keys = _keys(edges.heads, edges.relations)
         order = np.argsort(keys, kind="stable")
         _, starts = np.unique(keys[order], return_index=True)
@@ -63,12 +64,15 @@ class Questions:
         labels[self.owners[found], columns[found]] = True
         return labels
 
-    def strike(self, marks: np.ndarray, heads: np.ndarray, relations: np.ndarray) -> None:
-        """Clears, in `marks` [query, node], each query's answers. Needs the order of `of`."""
+    def mask_answers(self, mask: np.ndarray, heads: np.ndarray, relations: np.ndarray) -> None:
+        """Sets each question's answers to False in `mask` [question, node].
+
+        The sets must be in the order that `of` gives.
+        """
         keys = _keys(heads, relations)
         starts, stops = self.offsets[np.searchsorted(self._sorted_keys, [keys, keys + 1])]
         for row in np.flatnonzero(starts < stops):
-            marks[row, self.answers[starts[row] : stops[row]]] = False
+            mask[row, self.answers[starts[row] : stops[row]]] = False
 
     @functools.cached_property
     def _sorted_keys(self) -> np.ndarray:

@@ -1,19 +1,19 @@
-"""Growing and shrinking a dataset's vocabularies, and comparing edges."""
+"""Growing and shrinking a dataset's vocabularies."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
+from kg_gcnr_jax.dataset.edges import MAX_NODES, MAX_RELATIONS, Edges, distinct
+from kg_gcnr_jax.dataset.rules import ReadingRules
 from kg_gcnr_jax.dataset.vocabulary import UNKNOWN, Vocabulary
 from kg_gcnr_jax.errors import InputError
 
-PARTS: tuple[str, ...] = ("train", "valid", "test", "dislikes", "with_valid", "with_test", "added")
-PARTS += ("dislikes_before_valid", "dislikes_before_test")
-# Within these, an edge fits in one 64-bit key.
-MAX_NODES, MAX_RELATIONS = 20_000_000, 20_000
+_KINDS = ("item", "entity", "user")
 
 
 def vocabularies(
@@ -26,39 +26,53 @@ def vocabularies(
 def rows_of(dataset: Dataset, kind: str, ids: Sequence[str]) -> np.ndarray:
     """The rows of item, entity, user or relation ids. A linked entity gives its item's row."""
     if kind != "entity":
-        return getattr(dataset, f"{kind}s").rows(ids)
+        return dataset.vocabulary(kind).rows(ids)
     as_items = _linked_rows(dataset.items, dataset.rules, ids)
     return np.where(as_items == UNKNOWN, dataset.entities.rows(ids), as_items)
 
 
-def _linked_rows(items: Vocabulary, rules: Mapping, entities: Sequence[str]) -> np.ndarray:
-    links, same_ids = rules.get("links", {}), rules.get("same_ids", False)
-    return items.rows(links.get(entity, entity if same_ids else "") for entity in entities)
+def _linked_rows(items: Vocabulary, rules: ReadingRules, entities: Sequence[str]) -> np.ndarray:
+    links = rules.links
+    return items.rows(links.get(entity, entity if rules.same_ids else "") for entity in entities)
 
 
 def renumber(
     old: Dataset,
-    rules: dict,
-    more: Mapping[str, Iterable[str]],
+    rules: ReadingRules,
+    more: Mapping[str, Sequence[str]],
     without: Mapping[str, Collection[str]] | None = None,
 ) -> Dataset:
     """The same graph under new `rules`, with `more` ids of each kind, and without some.
 
-    Nodes are in the order of their ids, so numbering depends on no file's format or row order.
+    New ids follow the old ones of their kind in sorted order, so numbering depends on no file's
+    format or row order. Users come last, so a new user moves no other node.
     """
-    kinds, without = {"item": old.items, "entity": old.entities, "user": old.users}, without or {}
+    without = without or {}
+    new_ids = {kind: _new_ids(old, kind, more.get(kind, ())) for kind in (*_KINDS, "relation")}
+    same_links = (rules.links, rules.same_ids) == (old.rules.links, old.rules.same_ids)
+    if same_links and not (without or new_ids["item"] or new_ids["entity"] or new_ids["relation"]):
+        _check_size(old.num_nodes + len(new_ids["user"]), len(old.relations))
+        return dataclasses.replace(old, users=old.users.extended(new_ids["user"]), rules=rules)
     items, entities, users = (
-        sorted({*known, *more.get(kind, ())}.difference(without.get(kind, ())))
-        for kind, known in kinds.items()
+        [id_ for id_ in (*old.vocabulary(kind), *new_ids[kind]) if id_ not in without.get(kind, ())]
+        for kind in _KINDS
     )
     linked = _linked_rows(Vocabulary(items), rules, entities) != UNKNOWN
     entities = [entity for entity, merged in zip(entities, linked, strict=True) if not merged]
-    relations = [*old.relations, *sorted(set(more.get("relation", ())).difference(old.relations))]
+    relations = old.relations.extended(new_ids["relation"])
     _check_size(len(items) + len(entities) + len(users), len(relations))
-    nodes = dict(
-        zip(("items", "entities", "users"), vocabularies(items, entities, users), strict=True)
+    nodes = zip(("items", "entities", "users"), vocabularies(items, entities, users), strict=True)
+    return _with_moved_rows(
+        old, changed(old, dict(nodes) | {"relations": relations, "rules": rules})
     )
-    new = changed(old, nodes | {"relations": Vocabulary(relations), "rules": rules})
+
+
+def _new_ids(dataset: Dataset, kind: str, ids: Sequence[str]) -> list[str]:
+    unknown = rows_of(dataset, kind, ids) == UNKNOWN
+    return sorted(set(itertools.compress(ids, unknown)))
+
+
+def _with_moved_rows(old: Dataset, new: Dataset) -> Dataset:
     moves = _moves(old, new)
     # Last to first, so that an item keeps its own name when an entity merges into it.
     names = {int(moves[row]): old.names[row] for row in sorted(old.names, reverse=True)}
@@ -80,8 +94,7 @@ def node_map(old: Dataset, new: Dataset) -> np.ndarray:
 
 
 def _moves(old: Dataset, new: Dataset) -> np.ndarray:
-    kinds = {"item": old.items, "entity": old.entities, "user": old.users}
-    return np.concatenate([rows_of(new, kind, known.ids) for kind, known in kinds.items()])
+    return np.concatenate([rows_of(new, kind, old.vocabulary(kind).ids) for kind in _KINDS])
 
 
 def _moved(edges: Edges, moves: np.ndarray) -> Edges:
@@ -97,70 +110,3 @@ def _check_size(nodes: int, relations: int) -> None:
             f"The input has {relations:,} relations; the limit is {MAX_RELATIONS:,}.\n"
             "Check that the columns are head, relation, tail, in that order or named so."
         )
-
-
-def _keys(edges: Edges) -> np.ndarray:
-    return (
-        edges.heads.astype(np.int64) * MAX_RELATIONS + edges.relations
-    ) * MAX_NODES + edges.tails
-
-
-def latest(edges: Edges) -> np.ndarray:
-    """The position of each edge's last occurrence, by time and then by row; in edge order."""
-    if not len(edges):
-        return np.arange(0)
-    keys = _keys(edges)
-    order = np.argsort(keys)
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    if len(starts) == len(edges):
-        return order
-    times = np.nan_to_num(edges.times[order], nan=-np.inf)
-    last = np.repeat(np.maximum.reduceat(times, starts), np.diff(starts, append=len(edges)))
-    return np.maximum.reduceat(np.where(times == last, order, -1), starts)
-
-
-def distinct(edges: Edges) -> Edges:
-    """Each edge once for each time that it occurred; in edge order, then by time."""
-    return edges[np.unique(_timed_keys(edges), return_index=True)[1]]
-
-
-def firsts(edges: Edges) -> np.ndarray:
-    """Where each run of one edge's occurrences starts, in the order that `distinct` gives."""
-    return np.flatnonzero(np.diff(_keys(edges), prepend=-1))
-
-
-def _timed_keys(edges: Edges) -> np.ndarray:
-    if np.isnan(edges.times).all():
-        return _keys(edges)
-    keys, moments = (np.unique(c, return_inverse=True)[1] for c in (_keys(edges), edges.times))
-    return keys.astype(np.int64) << 32 | moments
-
-
-def among(edges: Edges, *others: Edges, timed: bool = False) -> np.ndarray:
-    """Which of `edges` are in any of `others`; if `timed`, at the same time too."""
-    keys = (_timed_keys if timed else _keys)(sum(others, edges))
-    return _is_in(*np.split(keys, [len(edges)]))
-
-
-def last_times(edges: Edges, others: Edges) -> np.ndarray:
-    """For each of `edges`, its latest time among `others`; NaN if it has none there."""
-    last = others[latest(others)]
-    keys, wanted = np.append(_keys(last), np.iinfo(np.int64).max), _keys(edges)
-    places = np.searchsorted(keys, wanted)
-    return np.where(keys[places] == wanted, np.append(last.times, np.nan)[places], np.nan)
-
-
-def pair_keys(edges: Edges) -> np.ndarray:
-    """Equal for edges that join the same two nodes, by any relation and either way."""
-    low, high = np.minimum(edges.heads, edges.tails), np.maximum(edges.heads, edges.tails)
-    return low.astype(np.int64) << 32 | high
-
-
-def linking(edges: Edges, others: Edges) -> np.ndarray:
-    """Which of `edges` join two nodes that one of `others` joins."""
-    return _is_in(pair_keys(edges), pair_keys(others))
-
-
-def _is_in(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
-    known = np.sort(np.append(known, np.iinfo(np.int64).max))
-    return known[np.searchsorted(known, keys)] == keys

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import INTERACTS, Dataset, Edges
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges
+from kg_gcnr_jax.dataset.rules import INTERACTS
 from kg_gcnr_jax.files import new_folder
-from kg_gcnr_jax.reading.events import event_names
 from kg_gcnr_jax.tables.writing import write_table
 
 
 def write_split(dataset: Dataset, folder: str | os.PathLike[str]) -> None:
     """Writes all of the folder or nothing. Rows that an update added are in no part."""
-    tables = _of_interactions(dataset) if dataset.recommends else _of_facts(dataset)
+    tables = _of_facts(dataset) if dataset.task.both_ends else _of_interactions(dataset)
     with new_folder(folder) as partial:
         for name, table in tables.items():
             if len(next(iter(table.values()))):
@@ -31,7 +32,7 @@ def _of_interactions(dataset: Dataset) -> dict[str, dict[str, Any]]:
     is_event = dataset.is_event(dataset.train)
     parts = {
         "train": dataset.train[is_event],
-        "valid": dataset.valid + dataset.with_valid if dataset.timed else dataset.valid,
+        "valid": dataset.valid + dataset.with_valid if dataset.task.timed else dataset.valid,
         "test": dataset.test,
         "dislikes": dataset.dislikes_before_test,
     }
@@ -54,6 +55,6 @@ def _facts(edges: Edges, ids: np.ndarray, dataset: Dataset) -> dict[str, Any]:
 def _interactions(edges: Edges, ids: np.ndarray, dataset: Dataset) -> dict[str, Any]:
     users, events, items = _facts(edges, ids, dataset).values()
     table = {"user": users, "item": items}
-    if event_names(dataset.rules) != [INTERACTS]:
+    if dataset.rules.events != [INTERACTS]:
         table["event"] = events
-    return table | ({"timestamp": edges.times} if dataset.timed else {})
+    return table | ({"timestamp": edges.times} if dataset.task.timed else {})

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import Edges
-from kg_gcnr_jax.dataset.numbering import linking
+from kg_gcnr_jax.dataset.edges import Edges, linking
 from kg_gcnr_jax.tables.options import ReadOptions
 
 BY_TIME = "by time"

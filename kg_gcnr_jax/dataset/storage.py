@@ -1,5 +1,6 @@
 """A dataset on disk: JSON for the text and one .npz for the edges. No pickle."""
 
+import dataclasses
 import json
 import os
 from pathlib import Path
@@ -7,8 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
-from kg_gcnr_jax.dataset.numbering import PARTS, vocabularies
+from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
+from kg_gcnr_jax.dataset.edges import Edges
+from kg_gcnr_jax.dataset.migrations import upgrade_format_1
+from kg_gcnr_jax.dataset.numbering import vocabularies
+from kg_gcnr_jax.dataset.rules import ReadingRules
+from kg_gcnr_jax.dataset.task import Task
 from kg_gcnr_jax.dataset.vocabulary import Vocabulary
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import atomic_path, damage_of
@@ -23,12 +28,13 @@ def save_dataset(dataset: Dataset, folder: str | os.PathLike[str]) -> None:
     """Writes two files into `folder`, and leaves its other files alone."""
     text = {name: getattr(dataset, name).ids for name in _VOCABULARIES} | {
         "format": FORMAT,
-        "targets": dataset.targets.tolist(),
+        "task": dataclasses.asdict(dataset.task),
+        "num_recent": dataset.num_recent,
         "given_split": dataset.given_split,
         "valid_was_cut": dataset.valid_was_cut,
         "names": [[int(row), name] for row, name in dataset.names.items()],
         "account": dataset.account,
-        "rules": dataset.rules,
+        "rules": dataset.rules.to_json(),
     }
     arrays = {f"{p}_{c}": getattr(getattr(dataset, p), c) for p in PARTS for c in _COLUMNS}
     Path(folder).mkdir(parents=True, exist_ok=True)
@@ -55,40 +61,28 @@ def _load(folder: Path) -> Dataset:
     with (folder / _EDGES).open("rb") as file, np.load(file, allow_pickle=False) as stored:
         arrays = dict(stored)
     if text["format"] == 1:
-        _upgrade_format_1(text, arrays)
+        upgrade_format_1(text, arrays)
     parts: dict[str, Any] = {
         part: Edges(*(arrays[f"{part}_{c}"] for c in _COLUMNS)) for part in PARTS
     }
     return Dataset(
         *vocabularies(text["items"], text["entities"], text["users"]),
         relations=Vocabulary(text["relations"]),
-        targets=np.array(text["targets"], np.int32),
+        task=Task(**text["task"] | {"targets": tuple(text["task"]["targets"])}),
+        num_recent=text["num_recent"],
         given_split=text["given_split"],
         valid_was_cut=text["valid_was_cut"],
         names=dict(text["names"]),
         account=tuple(text["account"]),
-        rules=dict(text["rules"]),
+        rules=ReadingRules.from_json(text["rules"]),
         **parts,
     )
-
-
-def _upgrade_format_1(text: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
-    """Format 1 told how it was cut in its account alone, and had one set of dislikes."""
-    split = next((line for line in text["account"] if line.startswith("Split ")), "")
-    text["valid_was_cut"] = not text["given_split"] or "valid cut" in split
-    for part in ("valid", "test"):
-        start = np.fmin.reduce(arrays[f"{part}_times"], initial=np.nan)
-        later = (arrays["dislikes_times"] >= start) & ("by time" in split)
-        arrays |= {f"dislikes_before_{part}_{c}": arrays[f"dislikes_{c}"][~later] for c in _COLUMNS}
-    for rules in text["rules"].get("attributes", {}).values():
-        for rule in rules.values():
-            rule["bin_edges"] = rule.pop("starts")[1:]
 
 
 def _check(dataset: Dataset) -> None:
     """JAX clamps a row number that is out of range, so a bad one must stop here."""
     nodes, relations = dataset.num_nodes, len(dataset.relations)
-    _check_rows("targets", dataset.targets, relations)
+    _check_rows("targets", np.array(dataset.task.targets, np.int32), relations)
     _check_rows("names", np.fromiter(dataset.names, np.int32), nodes)
     for part in PARTS:
         edges = getattr(dataset, part)

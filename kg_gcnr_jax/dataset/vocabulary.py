@@ -1,7 +1,7 @@
 """The one place where outside ids meet row numbers."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -36,6 +36,9 @@ class Vocabulary:
         """The row of each id, or `UNKNOWN`."""
         known = self._rows
         return np.fromiter((known.get(id_, UNKNOWN) for id_ in ids), np.int32)
+
+    def extended(self, new_ids: Sequence[str]) -> "Vocabulary":
+        return Vocabulary([*self.ids, *new_ids], self.start) if new_ids else self
 
     def id(self, row: int) -> str:
         return self.ids[row - self.start]

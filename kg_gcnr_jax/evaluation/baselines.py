@@ -9,7 +9,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from kg_gcnr_jax.dataset.answer_sets import Questions
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.evaluation.results import Lists
 from kg_gcnr_jax.ranking.ranker import Scored
 from kg_gcnr_jax.ranking.view import View
@@ -131,7 +131,7 @@ class Classical:
 def likes_of(view: View, fading: float = 0) -> Matrix:
     """[node, item], with a row for the guest."""
     graph, dataset = view.builder.graph, view.dataset
-    liked = np.isin(graph.relations, dataset.targets)
+    liked = np.isin(graph.relations, dataset.task.targets)
     users = np.repeat(np.arange(graph.guest + 1, dtype=np.int32), graph.degrees)[liked]
     weights = np.exp(-fading * graph.lags[liked], dtype=np.float32)
     shape = (graph.guest + 1, dataset.num_candidates)
@@ -158,7 +158,7 @@ def tuned(view: View) -> tuple[str, Settings, Callable[[np.ndarray], np.ndarray]
     """The name, settings and scorer of the classical method for `view`."""
     dataset, method = view.dataset, method_for(view)
     for_valid = Classical(method, View.of(dataset, view.statistics, view.config, "valid"))
-    settings = _best_settings(for_valid, method.grid() | (TIME_GRID if dataset.timed else {}))
+    settings = _best_settings(for_valid, method.grid() | (TIME_GRID if dataset.task.timed else {}))
     same_graph = not len(view.known.later) and len(view.edges) == len(for_valid.view.edges)
     final = for_valid if same_graph else Classical(method, view)
     return method.name, settings, final.scorer(settings)
@@ -167,7 +167,7 @@ def tuned(view: View) -> tuple[str, Settings, Callable[[np.ndarray], np.ndarray]
 def _best_settings(classical: Classical, grid: Grid) -> Settings:
     """Moves one setting at a time to a neighbouring value, while NDCG on valid users rises."""
     dataset, best = classical.view.dataset, {name: values[0] for name, values in grid.items()}
-    questions = Questions.of(dataset.valid, dataset)
+    questions = AnswerSets.of(dataset.valid, dataset)
     questions = questions[np.random.default_rng(0).permutation(len(questions))[:TUNING_USERS]]
 
     @functools.cache
@@ -189,14 +189,14 @@ def _neighbours(settings: Settings, grid: Grid) -> Iterator[Settings]:
         yield from (settings | {name: near} for near in values[max(place - 1, 0) : place + 2])
 
 
-def _ndcg(classical: Classical, settings: Settings, questions: Questions) -> float:
+def _ndcg(classical: Classical, settings: Settings, questions: AnswerSets) -> float:
     view, score = classical.view, classical.scorer(settings)
 
     def lists(start: int) -> Lists:
         rows = np.arange(start, min(start + TUNING_BATCH, len(questions)))
         asked = questions.heads[rows], questions.relations[rows]
         allowed = ~view.builder.known(*asked)
-        view.closed.strike(allowed, *asked)
+        view.closed.mask_answers(allowed, *asked)
         scored = Scored(rows, None, None, score(asked[0]), allowed)  # type: ignore[arg-type]
         return Lists.of(scored, questions[rows], TUNING_DEPTH, view.dataset.num_candidates)
 

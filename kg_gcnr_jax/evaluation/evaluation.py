@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.answer_sets import Questions
-from kg_gcnr_jax.dataset.dataset import Edges
-from kg_gcnr_jax.dataset.numbering import latest
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
+from kg_gcnr_jax.dataset.edges import Edges, latest
+from kg_gcnr_jax.dataset.task import BLANK, FACT
 from kg_gcnr_jax.evaluation import baselines
 from kg_gcnr_jax.evaluation.held_out import HeldOut, held_out
 from kg_gcnr_jax.evaluation.leaks import require_unseen_answers
-from kg_gcnr_jax.evaluation.methods import PARTS, PREDICTIONS, Method, to_compare
+from kg_gcnr_jax.evaluation.methods import PREDICTIONS, SCORES, Method, to_compare
 from kg_gcnr_jax.evaluation.predictions import read_predictions
 from kg_gcnr_jax.evaluation.results import Lists, Pairs, Ranks
 from kg_gcnr_jax.evaluation.summary import Evaluation
-from kg_gcnr_jax.inference.lookup import BLANK, Asking
+from kg_gcnr_jax.inference.lookup import Lookup
 from kg_gcnr_jax.inference.model import Model
 from kg_gcnr_jax.ranking import lists as serving
 from kg_gcnr_jax.ranking.ranker import Ranker, Scored, ranks_of, rivals_of
-from kg_gcnr_jax.reading.id_edges import FACT
 from kg_gcnr_jax.tables.writing import check_output, write_table
 
 ALL, REPEAT, NEW = "", "repeat items", "new items"
@@ -37,9 +36,9 @@ def evaluate(
 ) -> dict[str, Any]:
     if per_query is not None:
         check_output(per_query)
-    asking = Asking(model.dataset)
-    among, held = asking.among(candidates), held_out(model, test)
-    held = held._replace(notes=(*held.notes, *asking.notes))
+    lookup = Lookup(model.dataset)
+    among, held = lookup.among(candidates), held_out(model, test)
+    held = held._replace(notes=(*held.notes, *lookup.notes))
     evaluation = measure(held, k, among=among, predictions=predictions)
     if predictions is not None and not trusted:
         require_unseen_answers(evaluation, k)
@@ -56,7 +55,7 @@ def measure(
     predictions: Any = None,
 ) -> Evaluation:
     """Metrics can be taken at any k up to `depth`. By default, `methods` are all there are."""
-    job = _Recommending if held.ranker.view.dataset.recommends else _Completing
+    job = _Recommending if held.ranker.view.dataset.task.judges_lists else _Completing
     test, notes = job(held, among), list(held.notes)
     theirs, about = {}, dict[str, Any]()
     if predictions is not None:
@@ -82,7 +81,7 @@ class _Completing:
     def __init__(self, held: HeldOut, among: np.ndarray | None) -> None:
         self.held, self.among, self.dataset = held, among, held.ranker.view.dataset
         askable = self.dataset.is_target(held.true)
-        questions = Questions.of(held.true[askable], self.dataset)
+        questions = AnswerSets.of(held.true[askable], self.dataset)
         reached = _within_reach(questions.answers, among, self.dataset.num_candidates)
         backward = questions.relations[questions.owners] >= len(self.dataset.relations)
         self.ends = "both"
@@ -108,7 +107,7 @@ class _Completing:
         reached = _within_reach(self.questions.answers, self.among, dataset.num_candidates)
         questions = dataclasses.replace(self.questions, heads=heads).only(reached)
         parts = (dataset.valid, dataset.with_valid, dataset.test, dataset.with_test)
-        true = Questions.of(sum(parts, dataset.train), dataset)
+        true = AnswerSets.of(sum(parts, dataset.train), dataset)
 
         def observe(scored: Scored) -> np.ndarray:
             asked = questions[scored.rows]
@@ -138,7 +137,7 @@ class _Completing:
         return {**asked, "answer": self.held.ids(self.questions.answers), "candidates": candidates}
 
 
-def _ranks(asked: Questions, scores: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+def _ranks(asked: AnswerSets, scores: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     if not len(asked.answers):
         return np.zeros(0)
     listed = scores[asked.owners, asked.answers] != -np.inf
@@ -163,12 +162,12 @@ class _Recommending:
 
         def observe(scored: Scored) -> tuple[Pairs, dict[tuple[str, str], Lists]]:
             lists, sorts = {}, {ALL: (true[scored.rows], scored.allowed)}
-            if dataset.repeats:
+            if dataset.task.repeats:
                 sorts |= _own_and_new(*sorts[ALL], likes[scored.batch.queries.heads].toarray() > 0)
             for name, method in methods.items():
                 scores = method(scored)
                 listed = scores != -np.inf
-                for sort in [ALL] if name in PARTS else sorts:
+                for sort in [ALL] if name in SCORES else sorts:
                     asked, allowed = sorts[sort]
                     one = scored._replace(scores=scores, allowed=allowed & listed)
                     lists[sort, name] = Lists.of(one, asked, depth, catalogue)
@@ -191,12 +190,12 @@ class _Recommending:
             sorts=sorts,
         )
 
-    def _by_user(self, edges: Edges) -> Questions:
+    def _by_user(self, edges: Edges) -> AnswerSets:
         """One question for each of the users, with or without answers."""
         edges = edges[latest(edges)]
         offsets = np.append(np.searchsorted(edges.heads, self.users), len(edges))
-        relations = np.repeat(self.dataset.targets[:1], len(self.users))
-        return Questions(self.users, relations, offsets, edges.tails)
+        relations = np.full(len(self.users), self.dataset.task.target)
+        return AnswerSets(self.users, relations, offsets, edges.tails)
 
 
 def _by_sort(batches: Sequence[dict[tuple[str, str], Lists]]) -> dict[str, dict[str, Lists]]:
@@ -210,14 +209,14 @@ def _by_sort(batches: Sequence[dict[tuple[str, str], Lists]]) -> dict[str, dict[
 
 
 def _own_and_new(
-    asked: Questions, allowed: np.ndarray, own: np.ndarray
-) -> dict[str, tuple[Questions, np.ndarray]]:
+    asked: AnswerSets, allowed: np.ndarray, own: np.ndarray
+) -> dict[str, tuple[AnswerSets, np.ndarray]]:
     known = asked.answers < own.shape[1]
     again = own[asked.owners, asked.answers * known] & known
     return {REPEAT: (asked.only(again), allowed & own), NEW: (asked.only(~again), allowed & ~own)}
 
 
-def _pairs(ranker: Ranker, scored: Scored, true: Questions, false: Questions | None) -> Pairs:
+def _pairs(ranker: Ranker, scored: Scored, true: AnswerSets, false: AnswerSets | None) -> Pairs:
     likes = true[scored.rows]
     others = _drawn(scored, likes) if false is None else false[scored.rows]
     owners, items = np.r_[likes.owners, others.owners], np.r_[likes.answers, others.answers]
@@ -225,7 +224,7 @@ def _pairs(ranker: Ranker, scored: Scored, true: Questions, false: Questions | N
     return Pairs(probabilities, np.arange(len(items)) < len(likes.answers))
 
 
-def _drawn(scored: Scored, likes: Questions) -> Questions:
+def _drawn(scored: Scored, likes: AnswerSets) -> AnswerSets:
     """For each like, one of the items that the user could be given and is not known to like."""
     free = scored.allowed[: len(likes)] & ~likes.labels(np.arange(scored.allowed.shape[1]))
     sizes, rng = likes.sizes * free.any(1), np.random.default_rng(scored.rows[0])

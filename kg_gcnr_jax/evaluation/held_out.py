@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.known import known_before
 from kg_gcnr_jax.dataset.numbering import node_map
 from kg_gcnr_jax.dataset.vocabulary import UNKNOWN

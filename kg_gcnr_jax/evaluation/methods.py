@@ -9,7 +9,7 @@ from kg_gcnr_jax.evaluation import baselines
 from kg_gcnr_jax.ranking.ranker import Ranker, Scored
 
 MODEL, PREDICTIONS, DEGREE = "model", "predictions", "degree"
-PARTS = ("embedding", "paths")
+SCORES = ("embedding", "paths")
 
 Method = Callable[[Scored], np.ndarray]  # A score of -inf means that the candidate is not listed.
 
@@ -33,13 +33,13 @@ def popularity(scored: Scored) -> np.ndarray:
 def to_compare(ranker: Ranker) -> tuple[dict[str, Method], dict[str, Any]]:
     """The model, its two scores apart and the baselines; and what there is to tell of those."""
     view, methods = ranker.view, {MODEL: model}
-    if all(part in ranker.params for part in PARTS):
+    if all(part in ranker.params for part in SCORES):
         methods |= {"embedding": embedding, "paths": paths}
     methods["popularity"] = popularity
-    if not view.dataset.recommends:
+    if not view.dataset.task.judges_lists:
         degrees = view.builder.graph.degrees[: view.dataset.num_candidates].astype(np.float32)
         return methods | {DEGREE: lambda scored: np.tile(degrees, (len(scored.scores), 1))}, {}
-    if view.dataset.repeats:
+    if view.dataset.task.repeats:
         about = f"buy again: half-life {baselines.HALF_LIFE_DAYS} days"
         return methods | {"buy again": _buy_again(ranker)}, {"baseline": about}
     name, settings, score = baselines.tuned(view)

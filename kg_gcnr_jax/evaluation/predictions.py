@@ -11,7 +11,6 @@ from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.evaluation.methods import Method
 from kg_gcnr_jax.ranking.ranker import Scored
-from kg_gcnr_jax.reading.id_edges import FACT
 from kg_gcnr_jax.tables import values
 from kg_gcnr_jax.tables.options import ReadOptions
 from kg_gcnr_jax.tables.table import Table, load_table
@@ -21,16 +20,18 @@ def read_predictions(
     source: Any, dataset: Dataset, asked: Sequence[tuple[str, ...]], notes: list[str]
 ) -> Method:
     """`asked` spells each question as the file would: a user, or a fact with a `?`."""
-    *question, answer = ("user", "item") if dataset.recommends else (*FACT, "answer")
+    question, answer = dataset.task.question_columns, dataset.task.answer_column
     roles = (*question, answer, "rank", "score")
-    table = load_table(source, "predictions", roles, dataset.options, notes)
+    table = load_table(source, "predictions", roles, dataset.rules.options, notes)
     table.require(*question, answer, settable=False)
     table = table.complete([*question, answer], notes)
     places = {spelt: row for row, spelt in enumerate(asked)}
     given = zip(*(table[role].to_pylist() for role in question), strict=True)
     owners = np.fromiter((places.get(spelt, UNKNOWN) for spelt in given), int, len(table))
-    known = dataset.items if dataset.recommends else dataset.entities
-    answers, scores = known.rows(table[answer].to_pylist()), _scores(table, dataset.options)
+    answers, scores = (
+        dataset.candidates.rows(table[answer].to_pylist()),
+        _scores(table, dataset.rules.options),
+    )
     notes += _mismatches(table.name, owners, answers, asked)
     kept = np.flatnonzero((owners != UNKNOWN) & (answers != UNKNOWN))
     kept = kept[np.argsort(owners[kept], kind="stable")]
@@ -52,10 +53,10 @@ def _scores(table: Table, options: ReadOptions) -> np.ndarray:
     for role, sign in (("rank", -1), ("score", 1)):
         if role in table:
             # Another program wrote these, so the run's decimal mark only breaks a tie.
-            habits = (
-                options.habits() if pc.any(pc.match_substring(table[role], ",")).as_py() else {}
+            notation = (
+                options.notation() if pc.any(pc.match_substring(table[role], ",")).as_py() else {}
             )
-            numbers = values.numbers(table[role], table.where(role), habits)
+            numbers = values.numbers(table[role], table.where(role), notation)
             if len(unread := np.flatnonzero(np.isnan(numbers))):
                 cell = table[role][unread[0]].as_py()
                 raise InputError(

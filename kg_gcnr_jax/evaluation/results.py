@@ -9,7 +9,7 @@ import numpy as np
 import scipy.special
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.dataset.answer_sets import Questions
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.ranking.ranker import Scored, best
 
 NO_ITEM = -1
@@ -28,7 +28,7 @@ class Lists:
     catalogue: int
 
     @classmethod
-    def of(cls, scored: Scored, asked: Questions, depth: int, catalogue: int) -> Self:
+    def of(cls, scored: Scored, asked: AnswerSets, depth: int, catalogue: int) -> Self:
         """The lists of one batch, and of the questions that it `asked`."""
         items, scores = best(scored, depth)
         items = np.where(scores > -np.inf, items, NO_ITEM).astype(np.int32)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from kg_gcnr_jax.dataset.task import BLANK
 from kg_gcnr_jax.evaluation.methods import DEGREE
 from kg_gcnr_jax.evaluation.results import Lists, Pairs, Ranks, interval
-from kg_gcnr_jax.inference.lookup import BLANK
 
 HISTORIES = {"0": 0, "1-4": 1, "5-19": 5, "20-99": 20, "100+": 100}  # Each group's least length.
 LOW, HIGH = "ci_low", "ci_high"

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import LEAST_USERS, Dataset
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.rules import LEAST_USERS
 from kg_gcnr_jax.graph.graph import Graph
 from kg_gcnr_jax.graph.repeats import COUNT
 
@@ -34,7 +35,7 @@ def describe(paths: list[Path], graph: Graph, dataset: Dataset) -> str:
 
 def _habit(path: Path, graph: Graph, dataset: Dataset) -> str | None:
     (head, relation, answer), *later = path
-    if later or not dataset.repeats or not _is_like(relation, dataset):
+    if later or not dataset.task.repeats or not _is_like(relation, dataset):
         return None
     count = int(graph.habit(head, relation, COUNT)[graph.answers(head, relation) == answer].sum())
     return f"this user had it {'once' if count == 1 else f'{count:,} times'} before"
@@ -85,11 +86,11 @@ def _crowd(path: Path, graph: Graph, dataset: Dataset) -> str | None:
 
 
 def _is_user(node: int, dataset: Dataset) -> bool:
-    return dataset.recommends and node >= dataset.users.start
+    return dataset.kind_of(node) == "user"
 
 
 def _is_like(relation: int, dataset: Dataset) -> bool:
-    return dataset.recommends and relation in dataset.targets.tolist()
+    return dataset.task.asker == "user" and relation in dataset.task.targets
 
 
 def _relation(relation: int, dataset: Dataset) -> tuple[str, bool]:

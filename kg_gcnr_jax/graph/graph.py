@@ -6,7 +6,7 @@ import jraph
 import numpy as np
 import scipy.sparse
 
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.edges import Edges, both_ways
 from kg_gcnr_jax.graph.repeats import COUNT, ONCE_JUST_NOW, merge
 
 TREND_SHARE = 0.1  # An edge's part in a trend fades over this share of all timed rows.
@@ -69,11 +69,6 @@ class Graph(NamedTuple):
         counts = np.zeros(self.guest + 1, np.float32)
         counts[self.answer_nodes[rows]] = self.answer_counts[rows]
         return counts
-
-
-def both_ways(edges: Edges, num_relations: int) -> Edges:
-    """The edges, then their inverses."""
-    return edges + Edges(edges.tails, edges.relations + num_relations, edges.heads, edges.times)
 
 
 def relation_counts(edges: Edges, num_nodes: int, num_relations: int) -> scipy.sparse.csr_array:

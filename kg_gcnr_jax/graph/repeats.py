@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import Edges
-from kg_gcnr_jax.dataset.numbering import distinct, firsts
+from kg_gcnr_jax.dataset.edges import Edges, distinct, firsts
 
 HALF_LIVES = (2.0, 0.5, 8.0)  # Of the fading counts, in periods: the usual gap between returns.
 HEAT, COUNT = 0, len(HALF_LIVES)  # Columns: the first fading count, and the plain one.

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
-from kg_gcnr_jax.graph.graph import both_ways, relation_counts
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges, both_ways, return_gaps
+from kg_gcnr_jax.graph.graph import relation_counts
 from kg_gcnr_jax.graph.newcomers import fit_clues
 
 PROFILE_WIDTH = 24
@@ -51,14 +52,12 @@ def _predictors(
     answered = counts[: dataset.num_candidates][:, np.roll(np.arange(width), width // 2)]
     clues = np.zeros(0, int), np.zeros((width, 0), np.float32)
     novelty = _novelty(answered, edges, dataset, new_answers)
-    return novelty, *(clues if dataset.recommends else fit_clues(answered))
+    return novelty, *(fit_clues(answered) if dataset.task.both_ends else clues)
 
 
 def _period(dataset: Dataset) -> float:
-    if not dataset.repeats:
+    if not dataset.task.repeats:
         return 0.0
-    from kg_gcnr_jax.reading.events import return_gaps  # Loading a model needs no table reader.
-
     likes = dataset.train[dataset.is_target(dataset.train)]
     gaps, times = return_gaps(likes), likes.times[np.isfinite(likes.times)]
     return float(np.median(gaps)) if len(gaps) else max(float(np.ptp(times)) / 10, 1.0)
@@ -79,12 +78,13 @@ def _novelty(
     answered: scipy.sparse.csr_array, edges: Edges, dataset: Dataset, new_answers: float
 ) -> np.ndarray:
     """From the share of first-time answers: by Good-Turing, or in the latest rows."""
+    targets = list(dataset.task.targets)
     share = ((answered == 1).sum(0) + 0.5) / (answered.sum(0) + 1)
     if len(timed := edges[dataset.is_target(edges) & np.isfinite(edges.times)]):
         recent = timed.times >= np.quantile(timed.times, 1 - RECENT_SHARE)
         first_time = ~np.isin(timed.tails[recent], timed.tails[~recent])
-        share[dataset.targets] = (first_time.sum() + 0.5) / (len(first_time) + 1)
-    share[dataset.targets] = np.minimum(share[dataset.targets] + new_answers, MOST_NEW)
+        share[targets] = (first_time.sum() + 0.5) / (len(first_time) + 1)
+    share[targets] = np.minimum(share[targets] + new_answers, MOST_NEW)
     seen = (answered > 0).sum(0)
     odds = share / (1 - share) * (seen + 1) / (answered.shape[0] - seen + 1)
     return np.sqrt(odds).astype(np.float32)  # Tempered: the walk hints at a node's sort too.

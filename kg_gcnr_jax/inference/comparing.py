@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges
+from kg_gcnr_jax.dataset.task import FACT
 from kg_gcnr_jax.errors import InputError, LearnedRows
 from kg_gcnr_jax.evaluation import methods
 from kg_gcnr_jax.evaluation.evaluation import measure
@@ -12,8 +14,7 @@ from kg_gcnr_jax.evaluation.held_out import HeldOut, held_out
 from kg_gcnr_jax.evaluation.results import interval
 from kg_gcnr_jax.evaluation.summary import HIGH, LOW, Evaluation
 from kg_gcnr_jax.inference.model import Model, list_length
-from kg_gcnr_jax.reading.events import event_names
-from kg_gcnr_jax.reading.id_edges import FACT, Ids, Rows
+from kg_gcnr_jax.reading.id_edges import IdEdges, Ids
 
 SIDES = ("first", "second")
 
@@ -24,7 +25,7 @@ def compare(first: Model, second: Model, test: Any = None, *, k: int = 10) -> di
     The rows are those of `test`, else a run's test part, else the valid part that both have.
     Rows that either model has learned from are refused.
     """
-    if first.dataset.recommends != second.dataset.recommends:
+    if first.dataset.task.asker != second.dataset.task.asker:
         raise InputError(
             "One run recommends and the other completes facts. Compare runs of one job."
         )
@@ -33,14 +34,14 @@ def compare(first: Model, second: Model, test: Any = None, *, k: int = 10) -> di
     rows = _shared_rows(*evaluations)
     values = [one.judged[own].values(k) for one, own in zip(evaluations, rows, strict=True)]
     found: dict[str, Any] = {"part": part, "rows": min(len(one.true) for one in held)}
-    found["users" if first.dataset.recommends else "answers"] = len(rows[0])
+    found["users" if first.dataset.task.judges_lists else "answers"] = len(rows[0])
     for name in values[0]:
         lead = values[1][name] - values[0][name]
         low, high = interval(lead, evaluations[0].questions[rows[0]], least=-1.0)
         figures = {side: float(of[name].mean()) for side, of in zip(SIDES, values, strict=True)}
         figures |= {"difference": float(lead.mean()), LOW: low, HIGH: high}
         found |= {f"{group}/{name}": figure for group, figure in figures.items()}
-    by = f"ndcg@{k}" if first.dataset.recommends else "mrr"
+    by = f"ndcg@{k}" if first.dataset.task.judges_lists else "mrr"
     low, high = found[f"{LOW}/{by}"], found[f"{HIGH}/{by}"]
     return found | {"by": by, "better": "second" if low > 0 else "first" if high < 0 else "neither"}
 
@@ -71,15 +72,12 @@ def _held_out_for(side: str, model: Model, test: Any) -> HeldOut:
         ) from None
 
 
-def _test_rows(owner: Dataset, reader: Dataset) -> Rows:
+def _test_rows(owner: Dataset, reader: Dataset) -> IdEdges:
     """One run's test part, in the ids that another can read."""
     heads, relations, tails = _ids(owner, owner.test)
-    if owner.recommends:
-        kinds, relations = ("user", "item"), event_names(reader.rules)[:1]
-    else:
-        kinds = ("entity", "entity")
-    columns = Ids.of(kinds[0], heads), Ids.of("relation", relations), Ids.of(kinds[1], tails)
-    return Rows("the test part", *columns, owner.test.times)
+    task, relations = owner.task, reader.rules.events[:1] or relations  # Events differ in name.
+    columns = Ids.of(task.asker, heads), Ids.of("relation", relations), Ids.of(task.answer, tails)
+    return IdEdges("the test part", *columns, owner.test.times)
 
 
 def _ids(dataset: Dataset, edges: Edges) -> tuple[list[str], ...]:

@@ -68,14 +68,13 @@ def _write_vectors(model: Model, ranker: Ranker, folder: Path) -> dict[str, Any]
         return None
     dataset = model.dataset
     vectors = np.asarray(ranker.encoded[1])[: dataset.num_candidates]
-    kind, answers = (
-        ("item", "items.parquet") if dataset.recommends else ("entity", "entities.parquet")
-    )
+    kind = dataset.task.answer
+    answers = {"item": "items.parquet", "entity": "entities.parquet"}[kind]
     _write_table(folder / answers, kind, model.candidates, vectors)
     queries = "kg_gcnr_jax.inference.exporting.query_vectors(model, [(head, relation, '?')])"
-    if dataset.recommends:
+    if dataset.task.asker == "user":
         queries, users = "users.parquet", np.arange(dataset.users.start, dataset.users.stop)
-        asking = _query_vectors(ranker, users, np.repeat(dataset.targets[:1], len(users)))
+        asking = _query_vectors(ranker, users, np.full(len(users), dataset.task.target))
         _write_table(folder / queries, "user", dataset.users.ids, asking)
     width = vectors.shape[1]
     return {"answers": answers, "queries": queries, "width": width, "similarity": "inner product"}
@@ -138,9 +137,9 @@ def _flat(tree: dict[str, Any]) -> dict[str, Any]:
 
 def _examples(model: Model) -> list[Any]:
     dataset = model.dataset
-    if dataset.recommends:
+    if dataset.task.asker == "user":
         return dataset.users.ids[:EXAMPLES]
-    relation = dataset.relations.id(dataset.targets[0])
+    relation = dataset.relations.id(dataset.task.target)
     return [[head, relation, "?"] for head in dataset.entities.ids if head != "?"][:EXAMPLES]
 
 

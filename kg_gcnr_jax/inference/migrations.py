@@ -15,7 +15,7 @@ _EVIDENCE = ("embedding", "damped", "paths", "kept", "popularity", "novel", "own
 def config_from_format_1(config: dict[str, Any], dataset: Dataset) -> dict[str, Any]:
     """Format 1 recorded a fifteenth of the `embedding.n3` that many interactions trained with."""
     pretrain, embedding = config["pretrain"], config["embedding"]
-    factorised = dataset.recommends and pretrain["enabled"] and pretrain["factorise"]
+    factorised = dataset.task.asker == "user" and pretrain["enabled"] and pretrain["factorise"]
     if factorised and dataset.is_target(dataset.train).sum() >= 250_000:
         return config | {"embedding": embedding | {"n3": round(15 * embedding["n3"], 12)}}
     return config

@@ -12,14 +12,15 @@ from ml_collections import ConfigDict
 
 from kg_gcnr_jax.caches import use_compile_cache
 from kg_gcnr_jax.compiling import require_unforked
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.known import KnownRows, known_rows
+from kg_gcnr_jax.dataset.task import BLANK, FACT
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.explaining.wording import NEW_USER
 from kg_gcnr_jax.graph.statistics import Statistics
 from kg_gcnr_jax.inference import saving
 from kg_gcnr_jax.inference.answers import Answers
-from kg_gcnr_jax.inference.lookup import BLANK, Asking
+from kg_gcnr_jax.inference.lookup import NO_HISTORY, Lookup
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.networks.scorer import Inputs, Params, Scorer, example_inputs
 from kg_gcnr_jax.ranking import lists as serving
@@ -67,20 +68,22 @@ class Model:
         Ask for one `user`, for many `users`, or for a new user, by `history` (items),
         `attributes`, both or neither. `exclude` holds items, or (user, item) rows.
         """
-        asking = self._asking("recommend", recommends=True)
+        lookup = self._lookup_for("recommend", asker="user")
         if (user is not None) + (users is not None) + (history is not None or bool(attributes)) > 1:
             raise InputError(
                 "Ask for a user, for users, or by history and attributes: one of them."
             )
-        among = asking.among(candidates, where)
-        if user is None and users is None:
-            ids, ask = [NEW_USER], self._new_user(asking, history, attributes or {}, among)
+        among = lookup.among(candidates, where)
+        if user is not None:
+            ids = [str(user)]
+            ask = Ask(*lookup.questions([ids]), among)
+        elif users is not None:
+            ids = list(dict.fromkeys(*lookup.columns(users, "user")))
+            ask = Ask(*lookup.questions([ids], NO_HISTORY), among)
         else:
-            ids = [str(user)] if users is None else [*dict.fromkeys(*asking.columns(users, "user"))]
-            heads = asking.exactly("user", ids) if users is None else asking.heads("user", ids)
-            ask = Ask(heads, np.repeat(self.dataset.targets[:1], len(heads)), among)
-        listed = serving.top_lists(self._ranker, ask, list_length(k), asking.exclusions(exclude))
-        return self._table({"user": ids}, "item", listed, asking, ask if explain else None)
+            ids, ask = [NEW_USER], self._new_user(lookup, history, attributes or {}, among)
+        listed = serving.top_lists(self._ranker, ask, list_length(k), lookup.exclusions(exclude))
+        return self._table({"user": ids}, "item", listed, lookup, ask if explain else None)
 
     def complete(
         self,
@@ -97,17 +100,17 @@ class Model:
 
         `queries` holds many (head, relation, tail) rows, each with `?` at one end.
         """
-        asking = self._asking("complete", recommends=False)
+        lookup = self._lookup_for("complete", asker="entity")
         one = [BLANK if part is None else part for part in (head, relation, tail)]
         if (queries is None) == (relation is None) or (queries is not None and set(one) != {BLANK}):
             raise InputError("Give a relation with its head or its tail, or give queries.")
-        names = ("head", "relation", "tail")
-        triples = asking.columns([one] if queries is None else queries, *names)
-        triples = asking.columns([*dict.fromkeys(zip(*triples, strict=True))], *names)
-        ask = Ask(*asking.facts(triples, strict=queries is None), asking.among(candidates))
+        triples = lookup.columns([one] if queries is None else queries, *FACT)
+        triples = lookup.columns([*dict.fromkeys(zip(*triples, strict=True))], *FACT)
+        questions = lookup.questions(triples, None if queries is None else NO_HISTORY)
+        ask = Ask(*questions, lookup.among(candidates))
         listed = serving.top_lists(self._ranker, ask, list_length(k))
-        asked = dict(zip(names, triples, strict=True))
-        return self._table(asked, "answer", listed, asking, ask if explain else None)
+        asked = dict(zip(FACT, triples, strict=True))
+        return self._table(asked, "answer", listed, lookup, ask if explain else None)
 
     def score(self, pairs: Any, *, explain: bool = False) -> Answers:
         """The probability of each (user, item) pair, or of each (head, relation, tail) fact.
@@ -115,34 +118,29 @@ class Model:
         It is calibrated against candidates of the right kind, drawn evenly at random, one for
         each true answer. A pair that is in the model's graph gets 1, unless items repeat.
         """
-        asking, recommends = Asking(self.dataset), self.dataset.recommends
-        names = ("user", "item") if recommends else ("head", "relation", "tail")
-        given, fate = asking.columns(pairs, *names), f"given the probability {serving.NO_EVIDENCE}"
-        edges = Edges.of(
-            asking.leniently("user" if recommends else "entity", given[0], fate),
-            self.dataset.targets[0] if recommends else asking.targets(given[1]),
-            asking.leniently(asking.answer_kind, given[-1], fate),
-        )
+        lookup, names = Lookup(self.dataset), self.dataset.task.row_columns
+        given = lookup.columns(pairs, *names)
+        edges = lookup.edges(given, f"given the probability {serving.NO_EVIDENCE}")
         columns: dict[str, list] = dict(zip(names, given, strict=True))
         columns["probability"] = serving.probabilities(self._ranker, edges).tolist()
         columns |= self._names(edges.tails)
         if explain:
             asked, owners = np.unique(np.stack(edges.columns[:2]), axis=1, return_inverse=True)
             columns |= serving.explanations(self._ranker, Ask(*asked), owners, edges.tails, False)
-        return Answers(columns, tuple(asking.notes))
+        return Answers(columns, tuple(lookup.notes))
 
     def similar(self, item: Any, *, k: int = 10) -> Answers:
         """The items that liking this one speaks for most, beyond their popularity."""
-        asking = self._asking("similar", recommends=True)
+        lookup = self._lookup_for("similar", asker="user")
         given = self._whole_list([item])
         scores = given.scores - POPULARITY_DISCOUNT * self._usual_scores[given.answers]
         order = np.argsort(-scores, kind="stable")
-        order = order[given.answers[order] != asking.exactly("item", [item])][: list_length(k)]
+        order = order[given.answers[order] != lookup.rows("item", [item])][: list_length(k)]
         first = slice(len(order))
         listed = Listed(
             given.questions[first], given.answers[order], given.ranks[first], scores[order]
         )
-        return self._table({"item": [str(item)]}, "similar", listed, asking, None)
+        return self._table({"item": [str(item)]}, "similar", listed, lookup, None)
 
     def evaluate(
         self,
@@ -204,21 +202,17 @@ class Model:
 
     def inputs(self, queries: Any) -> Inputs:
         """The scorer's inputs for some users, or for (head, relation, tail) rows with a `?`."""
-        asking, view = Asking(self.dataset), self._ranker.view
-        if self.dataset.recommends:
-            heads = asking.exactly("user", *asking.columns(queries, "user"))
-            relations = np.repeat(self.dataset.targets[:1], len(heads))
-        else:
-            heads, relations = asking.facts(
-                asking.columns(queries, "head", "relation", "tail"), True
-            )
+        lookup, view = Lookup(self.dataset), self._ranker.view
+        heads, relations = lookup.questions(
+            lookup.columns(queries, *self.dataset.task.question_columns)
+        )
         batch = view.builder(heads, relations, paths=self.config.paths.enabled)
         return Inputs(view.prepared, self._ranker.learned, batch)
 
     @property
     def candidates(self) -> list[str]:
         """The id of each column of the scorer's output."""
-        return (self.dataset.items if self.dataset.recommends else self.dataset.entities).ids
+        return self.dataset.candidates.ids
 
     def ranker(self, use: str) -> Ranker:
         """The ranking routine on the graph for `valid`, for `test`, or for `answers`."""
@@ -236,8 +230,7 @@ class Model:
         return _unpickled, tuple(getattr(self, field.name) for field in dataclasses.fields(self))
 
     def __repr__(self) -> str:
-        job = "items" if self.dataset.recommends else "entities"
-        return f"Model({len(self.candidates):,} {job}, {len(self.dataset.train):,} training edges)"
+        return f"Model({self.dataset.describe_size()}, {len(self.dataset.train):,} training edges)"
 
     @functools.cached_property
     def _ranker(self) -> Ranker:
@@ -250,27 +243,27 @@ class Model:
         return blank.scores[np.argsort(blank.answers)]
 
     def _whole_list(self, history: list[Any]) -> Listed:
-        ask = self._new_user(Asking(self.dataset), history, {}, None)
+        ask = self._new_user(Lookup(self.dataset), history, {}, None)
         return serving.top_lists(self._ranker, ask, len(self.dataset.items))
 
-    def _asking(self, verb: str, recommends: bool) -> Asking:
-        if recommends and not self.dataset.recommends:
+    def _lookup_for(self, verb: str, asker: str) -> Lookup:
+        if self.dataset.task.asker == asker:
+            return Lookup(self.dataset)
+        if asker == "user":
             raise InputError(f"This model completes facts, so it cannot {verb}. Use complete.")
-        if self.dataset.recommends and not recommends:
-            raise InputError(
-                "This model was trained to recommend, not to complete facts.\n"
-                "Train one on the facts alone: kg-gcnr train --kg FILE --workdir RUN."
-            )
-        return Asking(self.dataset)
+        raise InputError(
+            "This model was trained to recommend, not to complete facts.\n"
+            "Train one on the facts alone: kg-gcnr train --kg FILE --workdir RUN."
+        )
 
     def _new_user(
-        self, asking: Asking, history: Any, attributes: Mapping[str, Any], among: np.ndarray | None
+        self, lookup: Lookup, history: Any, attributes: Mapping[str, Any], among: np.ndarray | None
     ) -> Ask:
         history = [history] if isinstance(history, str | numbers.Integral) else history
-        nodes = np.unique(asking.exactly("item", [] if history is None else history))
-        relations = np.repeat(self.dataset.targets[:1], len(nodes))
+        nodes = np.unique(lookup.rows("item", [] if history is None else history))
+        relations = np.full(len(nodes), self.dataset.task.target)
         if attributes:
-            from kg_gcnr_jax.reading.attributes.facts import describe_user
+            from kg_gcnr_jax.reading.attributes.matching import describe_user
 
             kinds, values = describe_user(self.dataset, attributes)
             relations, nodes = np.append(kinds, relations), np.append(values, nodes)
@@ -281,7 +274,7 @@ class Model:
         asked: Mapping[str, Sequence[str]],
         answer: str,
         listed: Listed,
-        asking: Asking,
+        lookup: Lookup,
         to_explain: Ask | None,
     ) -> Answers:
         columns = {name: _pick(ids, listed.questions) for name, ids in asked.items()}
@@ -290,7 +283,7 @@ class Model:
         columns |= self._names(listed.answers)
         if to_explain:
             columns |= serving.explanations(self._ranker, to_explain, *listed[:2])
-        return Answers(columns, tuple(asking.notes))
+        return Answers(columns, tuple(lookup.notes))
 
     def _names(self, rows: np.ndarray) -> dict[str, list]:
         names, size = self.dataset.names, self.dataset.num_candidates

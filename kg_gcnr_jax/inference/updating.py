@@ -11,14 +11,14 @@ from kg_gcnr_jax.dataset.numbering import node_map
 from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
 from kg_gcnr_jax.errors import InputError, did_you_mean
 from kg_gcnr_jax.inference.model import Model
-from kg_gcnr_jax.reading.updating import fold_in
+from kg_gcnr_jax.reading.updating import update_dataset
 
 
 def updated(model: Model, changes: dict[str, Any]) -> Model:
-    known = list(inspect.signature(fold_in).parameters)[1:]
+    known = list(inspect.signature(update_dataset).parameters)[1:]
     for name in changes.keys() - known:
         raise InputError(f"update takes no {name}. {did_you_mean(name, known, 1)}".strip())
-    dataset = _without_new_relations(fold_in(model.dataset, **changes), model.dataset)
+    dataset = _without_new_relations(update_dataset(model.dataset, **changes), model.dataset)
     old_rows = node_map(model.dataset, dataset)
     learned = np.append(model.learned[old_rows] & (old_rows != UNKNOWN), False)
     params = dict(model.trained_params)

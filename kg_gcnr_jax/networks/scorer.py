@@ -13,7 +13,8 @@ from jaxtyping import Array, Bool, Float
 from ml_collections import ConfigDict
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.graph.graph import graphs_tuple
 from kg_gcnr_jax.networks.embedding import EmbeddingScore
@@ -67,7 +68,9 @@ class Scorer:
             width=vectors.width,
             layers=vectors.layers,
             layer_weight=vectors.layer_weight,
-            epsilon=(vectors.epsilon or None) if vectors.time_weight and dataset.timed else 0.0,
+            epsilon=(vectors.epsilon or None)
+            if vectors.time_weight and dataset.task.timed
+            else 0.0,
             transformer=vectors.transformer,
             shortlist=vectors.shortlist if vectors.hops > 1 else 0,
             dropout=vectors.dropout,

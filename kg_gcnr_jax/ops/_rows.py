@@ -23,7 +23,7 @@ _ROW_COST = 16
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Rows:
+class NeighbourRows:
     """Each node's neighbours, cut into rows of equal width.
 
     Row i starts node i's list. The longer lists go on in the rows after those, and `owners` says
@@ -42,7 +42,7 @@ class Rows:
 
 def build_rows(
     sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, num_nodes: int
-) -> Rows:
+) -> NeighbourRows:
     """Lists the sources of each target, on the host."""
     degrees = np.bincount(targets, minlength=num_nodes)
     width = min(_WIDTHS, key=lambda width: _cost(degrees, width))
@@ -56,10 +56,12 @@ def build_rows(
     owners = np.repeat(np.arange(num_nodes, dtype=np.int32), overflow)
     neighbours, weights = _fill(np, edges, owners, sources, weights)
     put = jax.device_put
-    return Rows(put(neighbours), put(edges), put(weights), put(owners), num_nodes)
+    return NeighbourRows(put(neighbours), put(edges), put(weights), put(owners), num_nodes)
 
 
-def reweight(rows: Rows, sources: Int[Array, " edge"], weights: Float[Array, " edge"]) -> Rows:
+def reweight(
+    rows: NeighbourRows, sources: Int[Array, " edge"], weights: Float[Array, " edge"]
+) -> NeighbourRows:
     """Moves one weight per edge to that edge's slot."""
     neighbours, weights = _fill(jnp, rows.edges, rows.owners, sources, weights)
     return dataclasses.replace(rows, neighbours=neighbours, weights=weights)
@@ -91,11 +93,11 @@ def _group(ids: np.ndarray) -> np.ndarray:
 
 
 @jax.jit
-def _multiply(rows: Rows, values: Array) -> Array:
+def _multiply(rows: NeighbourRows, values: Array) -> Array:
     return across_rows(functools.partial(_multiply_columns, rows), values, rows.mesh)
 
 
-def _multiply_columns(rows: Rows, values: Array) -> Array:
+def _multiply_columns(rows: NeighbourRows, values: Array) -> Array:
     def row_sums(span: slice) -> Array:
         neighbours, weights = rows.neighbours[span], rows.weights[span].astype(values.dtype)
         # XLA fuses the unrolled gathers into one loop, so no [edge, dim] array is ever stored.
@@ -110,12 +112,16 @@ def _multiply_columns(rows: Rows, values: Array) -> Array:
 
 
 @jax.custom_vjp
-def product(rows: Rows, transposed: Rows, values: Float[Array, "node dim"]) -> Array:
+def product(
+    rows: NeighbourRows, transposed: NeighbourRows, values: Float[Array, "node dim"]
+) -> Array:
     """Multiplies by the matrix; the gradient multiplies by its transpose, and so only gathers."""
     return _multiply(rows, values)
 
 
-def _product_forward(rows: Rows, transposed: Rows, values: Array) -> tuple[Array, tuple]:
+def _product_forward(
+    rows: NeighbourRows, transposed: NeighbourRows, values: Array
+) -> tuple[Array, tuple]:
     # With symbolic zeros, each leaf arrives marked with whether its gradient is wanted.
     learns_weights = rows.weights.perturbed  # type: ignore[attr-defined]
     rows, transposed, values = jax.custom_derivatives.custom_vjp_primal_tree_values(

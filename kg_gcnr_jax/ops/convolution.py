@@ -29,8 +29,8 @@ class WeightedEdges(NamedTuple):
 
     features: Any
     weights: Float[Array, " edge"]
-    incoming: _rows.Rows | None = None
-    outgoing: _rows.Rows | None = None
+    incoming: _rows.NeighbourRows | None = None
+    outgoing: _rows.NeighbourRows | None = None
 
 
 def prepare_graph(graph: GraphsTuple) -> GraphsTuple:

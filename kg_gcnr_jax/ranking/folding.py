@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges, among, both_ways
 from kg_gcnr_jax.dataset.known import KnownRows
-from kg_gcnr_jax.dataset.numbering import among
-from kg_gcnr_jax.graph.graph import both_ways
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ops.scoring import complex_halves
 
@@ -37,7 +36,7 @@ def fit_fold_in(dataset: Dataset, params: Params, learned: np.ndarray) -> FoldIn
     if "embedding" not in params:
         return FoldIn()
     table = _trained_rows(params["embedding"], learned)
-    if not dataset.recommends:
+    if dataset.task.both_ends:
         facts = both_ways(_spread(dataset.train), len(dataset.relations))
         asked = _asked(table, params["embedding"]["relations"], facts)
         return FoldIn(fact_score=float((asked * table[facts.tails]).sum(1).mean()))
@@ -60,10 +59,10 @@ def folded(
         return params, learned
     embedding = params["embedding"]
     table = _trained_rows(embedding, learned)
-    if dataset.recommends:
-        _fold_likes(table, dataset, known, fold_in, learned)
-    else:
+    if dataset.task.both_ends:
         _fold_facts(table, dataset, known, fold_in, embedding["relations"])
+    else:
+        _fold_likes(table, dataset, known, fold_in, learned)
     learned = learned | np.pad(table.any(1), (0, len(learned) - len(table)))
     return params | {"embedding": embedding | {"table": table}}, learned
 
@@ -74,7 +73,7 @@ def _fold_likes(
     """Adds the tastes of each item's new users to its row."""
     new = _likes(dataset, known.later[~among(known.later, dataset.train)])
     users, items = np.flatnonzero(new.sum(1)), np.flatnonzero(new.sum(0))
-    likes = _likes(dataset, known.trained + known.later)
+    likes = _likes(dataset, known.edges())
     sums = new[users][:, items].T @ _tastes(likes[users], table, learned)
     now = 1 + likes.sum(0)[items, None]
     before = now - new.sum(0)[items, None]
@@ -89,7 +88,7 @@ def _fold_facts(
 
     A fact moves a node by its share of the node's facts, so a well-known node stays nearly put.
     """
-    facts, edges = both_ways(known.later, len(dataset.relations)), known.trained + known.later
+    facts, edges = both_ways(known.later, len(dataset.relations)), known.edges()
     degrees = np.bincount(np.append(edges.heads, edges.tails))[facts.tails]
     entries = (1 / degrees.astype(np.float32), (facts.tails, np.arange(len(facts))))
     shares = scipy.sparse.csr_array(entries, shape=(len(table), len(facts)))

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kg_gcnr_jax.compiling import jit
-from kg_gcnr_jax.dataset.answer_sets import Questions
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.explaining.explainer import Explainer
 from kg_gcnr_jax.graph.graph import with_guest
 from kg_gcnr_jax.networks.mix import calibrated_log_odds
@@ -42,19 +42,26 @@ def ask_as_guest(
     """What to recommend to a new user who has these edges."""
     view = ranker.view
     graph = with_guest(view.builder.graph, relations, nodes, view.statistics.basis)
-    return Ask(np.array([graph.guest]), view.dataset.targets[:1], among, Edit(graph, graph.guest))
+    return Ask(
+        np.array([graph.guest]),
+        np.array([view.dataset.task.target]),
+        among,
+        Edit(graph, graph.guest),
+    )
 
 
 def top_lists(
     ranker: Ranker, ask: Ask, k: int, closed: tuple[np.ndarray, Edges] | None = None
 ) -> Listed:
-    """Each question's `k` best answers, or fewer. `closed` is what `Asking.exclusions` gives."""
-    closed_pairs = Questions.of(closed[1], ranker.view.dataset) if closed else None
+    """Each question's `k` best answers, or fewer. `closed` is what `Lookup.exclusions` gives."""
+    closed_pairs = AnswerSets.of(closed[1], ranker.view.dataset) if closed else None
 
     def pick(scored: Scored) -> Listed:
         if closed and closed_pairs is not None:
             scored.allowed[:, closed[0]] = False
-            closed_pairs.strike(scored.allowed, ask.heads[scored.rows], ask.relations[scored.rows])
+            closed_pairs.mask_answers(
+                scored.allowed, ask.heads[scored.rows], ask.relations[scored.rows]
+            )
         nodes, scores = best(scored, k)
         rows, places = np.nonzero(scores > -np.inf)
         return Listed(scored.rows[rows], nodes[rows, places], places + 1, scores[rows, places])

@@ -11,8 +11,8 @@ from jaxtyping import Array
 
 from kg_gcnr_jax import ops
 from kg_gcnr_jax.compiling import jit, require_unforked
-from kg_gcnr_jax.dataset.answer_sets import Questions
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.graph.graph import Graph, graphs_tuple
 from kg_gcnr_jax.networks.embedding import resized
 from kg_gcnr_jax.networks.mix import Evidence
@@ -162,7 +162,7 @@ class Ranker:
         evidence = _evidence(scorer, embedding_scores, path_logits, batch)
         scores = _log_probabilities(scorer, params["mix"], evidence, batch._replace(subgraphs=None))
         allowed = ~batch.known if among is None else ~batch.known & among
-        self.view.closed.strike(allowed, heads, relations)
+        self.view.closed.mask_answers(allowed, heads, relations)
         return Scored(rows, batch, evidence, np.asarray(scores), allowed)
 
     def builder(self, edit: Edit | None) -> BatchBuilder:
@@ -190,7 +190,7 @@ class Ranker:
         vector = _embed(self.scorer, self._placed["embedding"], "convolve_guest", *arguments)
         return np.asarray(vector)[None]
 
-    def ranks(self, questions: Questions, true: Questions) -> np.ndarray:
+    def ranks(self, questions: AnswerSets, true: AnswerSets) -> np.ndarray:
         """The rank of each answer, with the other answers in `true` filtered out."""
 
         def rank(scored: Scored) -> np.ndarray:
@@ -200,15 +200,15 @@ class Ranker:
         return np.concatenate([[], *self.map(rank, questions.heads, questions.relations)])
 
 
-def rivals_of(asked: Questions, scored: Scored, true: Questions) -> np.ndarray:
+def rivals_of(asked: AnswerSets, scored: Scored, true: AnswerSets) -> np.ndarray:
     """[query, candidate]: the wrong answers that may be given."""
     rivals = scored.allowed.copy()
-    true.strike(rivals, asked.heads, asked.relations)
+    true.mask_answers(rivals, asked.heads, asked.relations)
     rivals[asked.owners, asked.answers] = False
     return rivals
 
 
-def ranks_of(asked: Questions, scores: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+def ranks_of(asked: AnswerSets, scores: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     step = 2 * len(rivals)
     size = -(-len(asked.answers) // step) * step
     pairs = (np.resize(x, size).reshape(-1, step) for x in (asked.owners, asked.answers))

@@ -11,8 +11,9 @@ from jaxtyping import Array, Bool
 from ml_collections import ConfigDict
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.dataset.answer_sets import Questions
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.known import KnownRows, known_rows
 from kg_gcnr_jax.graph.graph import graphs_tuple
 from kg_gcnr_jax.graph.kinds import Kinds
@@ -47,8 +48,8 @@ class View:
         return jax.device_put(ops.prepare_graph(graph))
 
     @functools.cached_property
-    def closed(self) -> Questions:
-        return Questions.of(self.known.closed, self.dataset)
+    def closed(self) -> AnswerSets:
+        return AnswerSets.of(self.known.closed, self.dataset)
 
     @functools.cached_property
     def kinds(self) -> Kinds:
@@ -57,7 +58,7 @@ class View:
     def right_kinds(self, heads: np.ndarray, relations: np.ndarray) -> tuple[np.ndarray, ...]:
         """Whether each [query] head, and each [query, candidate] answer, suits the relation."""
         size = self.dataset.num_candidates
-        if self.dataset.recommends:
+        if not self.dataset.task.both_ends:  # The task itself names the two kinds.
             return np.ones(len(heads), bool), np.ones((len(heads), size), bool)
         answers = [self.kinds.can_answer(relation)[:size] for relation in relations.tolist()]
         return self.kinds.can_ask(heads, relations), np.stack(answers)

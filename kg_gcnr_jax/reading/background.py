@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
-from kg_gcnr_jax.dataset.numbering import distinct, rows_of
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges, distinct
+from kg_gcnr_jax.dataset.numbering import rows_of
+from kg_gcnr_jax.dataset.task import FACT
 from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.reading import id_edges as rows
+from kg_gcnr_jax.reading import id_edges
 from kg_gcnr_jax.reading.attributes.facts import attribute_rows, forget_items
 from kg_gcnr_jax.reading.attributes.privacy import quoting_no_cell
-from kg_gcnr_jax.reading.events import background_relation
-from kg_gcnr_jax.reading.id_edges import Ids, Reading, Rows
+from kg_gcnr_jax.reading.id_edges import IdEdges, Ids, Reading
 from kg_gcnr_jax.tables.columns import plain
 from kg_gcnr_jax.tables.table import Source, Table
 
@@ -29,23 +30,31 @@ class Background:
 
     old: Dataset
     reading: Reading
-    recommends: bool
-    targets: list[Rows] = dataclasses.field(default_factory=list)  # The rows to learn from.
-    tables: list[Rows] = dataclasses.field(default_factory=list)
-    kg: Rows | None = None
+    targets: list[IdEdges] = dataclasses.field(default_factory=list)  # The rows to learn from.
+    tables: list[IdEdges] = dataclasses.field(default_factory=list)
+    kg: IdEdges | None = None
     listed: list[Ids] = dataclasses.field(default_factory=list)  # Ids that may have no edge.
     described: list[Ids] = dataclasses.field(default_factory=list)  # Ids with an attribute row.
     names: list[tuple[str, dict[str, str]]] = dataclasses.field(default_factory=list)
 
+    @property
+    def _has_items(self) -> bool:
+        return self.old.task.answer == "item"
+
+    def target_rows(self, table: Table) -> IdEdges:
+        """The rows of a train, valid or test table."""
+        return id_edges.interactions(table, self.reading) if self._has_items else self.facts(table)
+
     def read(self, sources: Mapping[str, Source]) -> None:
         for role in ("links", "items", "users", "social"):
-            if role in sources and not self.recommends:
+            if role in sources and not self._has_items:
                 raise InputError(
                     f"The {role} table needs interactions, and this data has only facts.\n"
                     "Train with interactions, or write that table as facts."
                 )
-        if self.recommends and ("kg" in sources or "links" in sources):
-            self.reading.rules.setdefault("same_ids", "links" not in sources)
+        rules = self.reading.rules
+        if self._has_items and rules.same_ids is None and ("kg" in sources or "links" in sources):
+            rules.same_ids = "links" not in sources
         readers = {
             "kg": self._kg,
             "links": self._links,
@@ -61,8 +70,8 @@ class Background:
             with quoting_no_cell():
                 self._attributes(sources["users"], "user")
 
-    def ids(self, *held_out: Rows) -> dict[str, list[str]]:
-        return rows.ids_by_kind(
+    def ids(self, *held_out: IdEdges) -> dict[str, list[str]]:
+        return id_edges.ids_by_kind(
             [*self.targets, *held_out, *self.tables], *self.listed, *self.described
         )
 
@@ -86,25 +95,25 @@ class Background:
             names.update(zip(found.tolist(), given.values(), strict=True))
         return {row: name for row, name in sorted(names.items()) if row != UNKNOWN}
 
-    def facts(self, table: Table) -> Rows:
+    def facts(self, table: Table) -> IdEdges:
         """A table's facts. RDF's labels are names, not facts."""
-        table = rows.fact_table(table, self.reading)
+        table = id_edges.fact_table(table, self.reading)
         is_label = pc.equal(table["relation"], _LABEL)
         if is_label.true_count:
             self._name("entity", table.filter(is_label), "head", "tail")
             self.reading.notes.append(f"{table.name}: {is_label.true_count:,} label(s) are names.")
-        return rows.facts(table.filter(pc.invert(is_label)))
+        return id_edges.facts(table.filter(pc.invert(is_label)))
 
     def _kg(self, source: Source) -> None:
-        self.kg = self.facts(self._table(source, "kg", *rows.FACT))
-        if self.recommends:
+        self.kg = self.facts(self._table(source, "kg", *FACT))
+        if self._has_items:
             names = self.kg.relations.distinct
-            names[:] = [background_relation(name, self.reading.rules) for name in names]
+            names[:] = [self.reading.rules.background_relation(name) for name in names]
         self.tables.append(self.kg)
 
     def _links(self, source: Source) -> None:
         table = self._pairs(self._table(source, "links", "item", "entity"), "item", "entity")
-        links = self.reading.rules.setdefault("links", {})
+        links = self.reading.rules.links
         pairs = sorted(
             set(zip(table["item"].to_pylist(), table["entity"].to_pylist(), strict=True))
         )
@@ -159,7 +168,7 @@ class Background:
 
     def _id_column(self, table: Table, kind: str) -> int:
         """Of `id`, `artist_id` and the first column, the id is the one that interactions use."""
-        settled = self.reading.rules.setdefault("id_columns", {})
+        settled = self.reading.rules.id_columns
         titles = [plain(table.title(place)) for place in range(len(table.columns))]
         for name in (settled.get(kind), plain(self.reading.options.column(kind))):
             if name in titles:
@@ -171,7 +180,7 @@ class Background:
         return place
 
     def _ids_of(self, kind: str) -> list[str]:
-        return [*getattr(self.old, f"{kind}s"), *rows.ids_by_kind(self.targets)[kind]]
+        return [*self.old.vocabulary(kind), *id_edges.ids_by_kind(self.targets)[kind]]
 
     def _attribute_columns(self, table: Table, kind: str) -> list[int]:
         ignored = {plain(name) for name in self.reading.options.ignore_columns.split(",")}
@@ -200,8 +209,8 @@ class Background:
         return table.complete(roles, self.reading.notes)
 
     def _add(self, table: Table, heads: Ids, relation: str, tails: Ids) -> None:
-        relations = Ids.of("relation", [background_relation(relation, self.reading.rules)])
-        self.tables.append(Rows(table.name, heads, relations, tails))
+        relations = Ids.of("relation", [self.reading.rules.background_relation(relation)])
+        self.tables.append(IdEdges(table.name, heads, relations, tails))
 
     def _name(self, kind: str, table: Table, ids: str, names: str) -> None:
         pairs = zip(table[ids].to_pylist(), table[names].to_pylist(), strict=True)

@@ -1,34 +1,19 @@
-"""Events and repeats: which interactions are predicted, which are evidence, and which say no.
-
-`rules["events"]` lists the events that are relations, the target first.
-"""
+"""Events and repeats: which interactions are predicted, which are evidence, and which say no."""
 
 import unicodedata
-from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kg_gcnr_jax.dataset.dataset import INTERACTS, Edges
-from kg_gcnr_jax.dataset.numbering import distinct, firsts
+from kg_gcnr_jax.dataset.edges import Edges, return_gaps
+from kg_gcnr_jax.dataset.rules import INTERACTS, ReadingRules
 from kg_gcnr_jax.errors import InputError, did_you_mean
 from kg_gcnr_jax.tables.options import ReadOptions
 from kg_gcnr_jax.tables.table import Table
 
 LEAST_RETURNS = 0.05  # The share of rows that must be returns to an item, for items to repeat.
-SAME_VISIT = 1e-3  # A row this soon after the last, as a share of all the time, is no return.
 _LISTED = 20
-
-
-def event_names(rules: Mapping[str, Any]) -> list[str]:
-    return rules.get("events", [INTERACTS])
-
-
-def background_relation(name: str, rules: Mapping[str, Any]) -> str:
-    """Beside interactions, no other relation may take their names."""
-    return f"{name} (fact)" if name == INTERACTS or name in event_names(rules) else name
 
 
 def negative_events(options: ReadOptions) -> list[str]:
@@ -74,16 +59,15 @@ def settle_events(table: Table, options: ReadOptions) -> list[str]:
 
 
 def read_events(
-    table: Table, rules: dict[str, Any], options: ReadOptions, notes: list[str]
+    table: Table, rules: ReadingRules, notes: list[str]
 ) -> tuple[Table, pa.Array, np.ndarray | bool]:
     """The usable rows, the event of each, and which of them are negative.
 
     Negative rows go last, so that they have the last word where no time tells.
     """
     table = table.complete(["event"], notes) if "event" in table else table
-    if "events" not in rules:
-        rules["events"] = settle_events(table, options)
-    names, negative = rules["events"], pa.array(negative_events(options), pa.string())
+    rules.events = rules.events or settle_events(table, rules.options)
+    names, negative = rules.events, pa.array(negative_events(rules.options), pa.string())
     if "event" not in table or not len(table):
         return table, pa.array(names[:1]), False
     events = _folded(table["event"])
@@ -107,10 +91,9 @@ def _tally(events: pa.Array, names: list[str], negative: list[str]) -> str:
     return ", ".join(f"{n:,} {name} ({roles.get(name, 'unknown')})" for name, n in counts[:_LISTED])
 
 
-def settle_repeats(
-    likes: Edges, rules: Mapping[str, Any], options: ReadOptions
-) -> tuple[bool, str]:
+def settle_repeats(likes: Edges, rules: ReadingRules) -> tuple[bool, str]:
     """Whether users come back to the same items, and a sentence on it if there is any doubt."""
+    options = rules.options
     if not np.isfinite(likes.times).any():
         if options.repeats == "on":
             raise InputError(
@@ -120,7 +103,7 @@ def settle_repeats(
         return False, ""
     share = len(return_gaps(likes)) / len(likes)
     # Someone who rates an item again has changed their mind, not come back for more.
-    stars = any(threshold >= 1 for threshold, _ in rules.get("likes", {}).values())
+    stars = any(rule.threshold >= 1 for rule in rules.likes.values())
     repeats = options.repeats == "on" if options.repeats else share >= LEAST_RETURNS and not stars
     if not share and not repeats:
         return False, ""
@@ -131,13 +114,3 @@ def settle_repeats(
         f"Repeats: {share:.1%} of the rows are returns to an item. A user's own items {fate} "
         f"(--config.data.repeats={'off' if repeats else 'on'} changes this)."
     )
-
-
-def return_gaps(edges: Edges) -> np.ndarray:
-    """For each return of a user to an item, the seconds since the time before."""
-    edges = distinct(edges[np.isfinite(edges.times)])
-    if not len(edges):
-        return np.zeros(0)
-    gaps = np.diff(edges.times, prepend=0)
-    gaps[firsts(edges)] = 0
-    return gaps[gaps > SAME_VISIT * np.ptp(edges.times)]

@@ -3,22 +3,24 @@
 import collections
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
-from kg_gcnr_jax.dataset.numbering import among, distinct, latest, rows_of
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges, among, distinct, latest
+from kg_gcnr_jax.dataset.numbering import rows_of
+from kg_gcnr_jax.dataset.rules import LikeRule, ReadingRules
+from kg_gcnr_jax.dataset.task import FACT
 from kg_gcnr_jax.errors import InputError, did_you_mean
-from kg_gcnr_jax.reading.events import event_names, read_events
+from kg_gcnr_jax.reading.events import read_events
 from kg_gcnr_jax.tables import values
 from kg_gcnr_jax.tables.columns import plain
-from kg_gcnr_jax.tables.options import ReadOptions
+from kg_gcnr_jax.tables.options import Notation, ReadOptions
 from kg_gcnr_jax.tables.table import Source, Table, load_table
 
-FACT = ("head", "relation", "tail")
 INTERACTION = ("user", "item", "timestamp", "rating", "label", "event")
 _ABOVE_ZERO = 1e-9
 _YES_NO = {"true": "1", "yes": "1", "false": "0", "no": "0"}
@@ -28,15 +30,15 @@ _YES_NO = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 class Reading:
     """What one reading of files gathers: the rules it settles and its account."""
 
-    rules: dict[str, Any]
+    rules: ReadingRules
     notes: list[str] = dataclasses.field(default_factory=list)
 
     @property
     def options(self) -> ReadOptions:
-        return ReadOptions(**self.rules.get("options", {}))
+        return self.rules.options
 
-    def habits(self, role: str) -> values.Habits:
-        return self.rules.setdefault("habits", {}).setdefault(role, self.options.habits())
+    def notation(self, role: str) -> Notation:
+        return self.rules.notations.setdefault(role, self.options.notation())
 
     def table(self, source: Source, label: str, roles: Sequence[str]) -> Table:
         return load_table(source, label, roles, self.options, self.notes)
@@ -59,7 +61,7 @@ class Ids(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Rows:
+class IdEdges:
     """Edges in outside ids. A column of length one stands for a whole column."""
 
     name: str
@@ -93,24 +95,20 @@ class Rows:
         last = latest(edges)
         likes, dislikes = edges[last[liked[last]]], edges[last[~liked[last]]]
         # A split or a round may hide the later occurrences of these, and must keep the earlier.
-        recurring = liked & dataset.is_event(edges) & (dataset.repeats | ~dataset.is_target(edges))
+        can_recur = np.where(
+            dataset.is_target(edges), dataset.task.repeats, dataset.is_event(edges)
+        )
+        recurring = liked & can_recur
         if recurring.any():
             likes = distinct(likes + edges[recurring & ~among(edges, dislikes)])
         return likes, dislikes
 
 
-def ids_by_kind(tables: Iterable[Rows], *more: Ids) -> dict[str, list[str]]:
+def ids_by_kind(tables: Iterable[IdEdges], *more: Ids) -> dict[str, list[str]]:
     found: dict[str, list[str]] = collections.defaultdict(list)
     for ids in (*more, *(ids for t in tables for ids in (t.heads, t.relations, t.tails))):
         found[ids.kind] += ids.distinct
     return found
-
-
-def sizes(dataset: Dataset) -> str:
-    counts = {
-        name: len(getattr(dataset, name)) for name in ("users", "items", "entities", "relations")
-    }
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
 
 
 def holds_facts(table: Table) -> bool:
@@ -133,25 +131,25 @@ def fact_table(table: Table, reading: Reading) -> Table:
     return table.complete(FACT, reading.notes)
 
 
-def facts(table: Table) -> Rows:
+def facts(table: Table) -> IdEdges:
     kinds = ("entity", "relation", "entity")
     heads, relations, tails = (Ids.of(k, table[role]) for k, role in zip(kinds, FACT, strict=True))
-    return Rows(table.name, heads, relations, tails)
+    return IdEdges(table.name, heads, relations, tails)
 
 
-def interactions(table: Table, reading: Reading) -> Rows:
+def interactions(table: Table, reading: Reading) -> IdEdges:
     if not table.header and len(table.columns) <= 4:
         table = table.in_order("user", "item", *_unnamed_roles(table, reading.options))
     _note_columns(table, INTERACTION, reading)
     table = table.complete(("user", "item"), reading.notes)
-    table, events, refuses = read_events(table, reading.rules, reading.options, reading.notes)
+    table, events, refuses = read_events(table, reading.rules, reading.notes)
     users, items = Ids.of("user", table["user"]), Ids.of("item", table["item"])
     times = _times(table, reading)
     liked = np.logical_and(_liked(table, reading), np.invert(refuses))
     if "event" in table and len(events) == len(table):  # A no is a no to the target.
         kept = pa.array(np.broadcast_to(liked, len(table)))
-        events = pc.if_else(kept, events, event_names(reading.rules)[0])
-    return Rows(table.name, users, Ids.of("relation", events), items, times, liked)
+        events = pc.if_else(kept, events, reading.rules.events[0])
+    return IdEdges(table.name, users, Ids.of("relation", events), items, times, liked)
 
 
 def check_named_columns(table: Table, roles: Sequence[str], options: ReadOptions) -> None:
@@ -189,7 +187,7 @@ def _times(table: Table, reading: Reading) -> np.ndarray | float:
     if "timestamp" not in table:
         return np.nan
     cells, place = table["timestamp"], table.where("timestamp")
-    times = values.times(cells, place, reading.habits("timestamp"))
+    times = values.times(cells, place, reading.notation("timestamp"))
     way_out = "Write it like 2024-12-31 18:30, or set --config.data.timestamp_column=none."
     values.check_read(cells, times, place, f"a time like the others.\n{way_out}")
     if untimed := np.isnan(times).sum():
@@ -201,7 +199,7 @@ def _liked(table: Table, reading: Reading) -> np.ndarray | bool:
     role = "label" if "label" in table and not reading.options.rating_column else "rating"
     if role not in table or not len(table):
         return True
-    ratings = _ratings(table, role, reading.habits(role))
+    ratings = _ratings(table, role, reading.notation(role))
     given = ratings[np.isfinite(ratings)]
     if unrated := len(ratings) - len(given):
         reading.notes.append(
@@ -209,9 +207,9 @@ def _liked(table: Table, reading: Reading) -> np.ndarray | bool:
         )
     if not len(given):
         return True
-    settled = reading.rules.setdefault("likes", {})
+    settled = reading.rules.likes
     if role not in settled:
-        settled[role] = list(_rating_rule(given, role, reading.options))
+        settled[role] = LikeRule(*_rating_rule(given, role, reading.options))
     threshold, reason = settled[role]
     rule = "above 0" if threshold == _ABOVE_ZERO else f"{threshold:g} or more"
     reading.notes.append(
@@ -221,10 +219,10 @@ def _liked(table: Table, reading: Reading) -> np.ndarray | bool:
     return ~(ratings < threshold)
 
 
-def _ratings(table: Table, role: str, habits: values.Habits) -> np.ndarray:
+def _ratings(table: Table, role: str, notation: Notation) -> np.ndarray:
     coded, place = table[role].dictionary_encode(), table.where(role)
     texts = [_YES_NO.get(cell.lower(), cell) for cell in coded.dictionary.to_pylist()]
-    ratings = values.numbers(pa.array(texts), place, habits)[coded.indices]
+    ratings = values.numbers(pa.array(texts), place, notation)[coded.indices]
     way_out = "Mend it, or rename the column so that it is not read."
     values.check_read(table[role], ratings, place, f"a number. {way_out}")
     return ratings

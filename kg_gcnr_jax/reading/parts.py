@@ -5,28 +5,28 @@ import dataclasses
 import numpy as np
 
 from kg_gcnr_jax.dataset import splits
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
-from kg_gcnr_jax.dataset.numbering import among, changed, distinct, latest, linking
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges, among, distinct, latest, linking
+from kg_gcnr_jax.dataset.numbering import changed
 from kg_gcnr_jax.errors import InputError, did_you_mean
 from kg_gcnr_jax.reading import events
-from kg_gcnr_jax.reading.id_edges import Reading, Rows
+from kg_gcnr_jax.reading.id_edges import IdEdges, Reading
 
 
-def with_target(dataset: Dataset, train: Rows, reading: Reading) -> Dataset:
+def with_target(dataset: Dataset, train: IdEdges, reading: Reading) -> Dataset:
     """Settles what is predicted: the target relations, and whether items repeat."""
-    if not dataset.recommends:
-        return dataclasses.replace(dataset, targets=_target_relations(dataset, train, reading))
-    targets = dataset.relations.rows(events.event_names(reading.rules)[:1])
-    edges = train.edges(dataset)
-    likes = edges[(edges.relations == targets[0]) & train.liked]
-    reading.rules["repeats"], sentence = events.settle_repeats(
-        likes, reading.rules, reading.options
-    )
-    reading.notes += [sentence] if sentence else []
-    return dataclasses.replace(dataset, targets=targets, rules=reading.rules)
+    if dataset.task.both_ends:
+        targets, repeats = _target_relations(dataset, train, reading), False
+    else:
+        targets, edges = dataset.relations.rows(reading.rules.events[:1]), train.edges(dataset)
+        likes = edges[(edges.relations == targets[0]) & train.liked]
+        repeats, sentence = events.settle_repeats(likes, reading.rules)
+        reading.notes += [sentence] if sentence else []
+    task = dataclasses.replace(dataset.task, targets=tuple(targets.tolist()), repeats=repeats)
+    return dataclasses.replace(dataset, task=task)
 
 
-def _target_relations(dataset: Dataset, train: Rows, reading: Reading) -> np.ndarray:
+def _target_relations(dataset: Dataset, train: IdEdges, reading: Reading) -> np.ndarray:
     known, asked = train.relations.distinct, reading.options.target
     if reading.options.negative_events or reading.options.repeats == "on":
         raise InputError("data.negative_events and data.repeats need interactions, not facts.")
@@ -39,7 +39,9 @@ def _target_relations(dataset: Dataset, train: Rows, reading: Reading) -> np.nda
     return np.unique(dataset.relations.rows(names if asked else known))
 
 
-def split(dataset: Dataset, parts: dict[str, Rows], background: Edges, reading: Reading) -> Dataset:
+def split(
+    dataset: Dataset, parts: dict[str, IdEdges], background: Edges, reading: Reading
+) -> Dataset:
     """The dataset with its parts filled in. `train` also gets what may stay of `background`."""
     dataset = _as_given(dataset, parts, reading)
     targets, way = dataset.is_target(dataset.train), ""
@@ -70,12 +72,13 @@ def split(dataset: Dataset, parts: dict[str, Rows], background: Edges, reading: 
             "Holding out whole pairs leaves no target fact to train on.\n"
             "Give more of them, or set --config.data.valid_share=0."
         )
-    if not dataset.recommends:
+    if dataset.task.both_ends:
         reading.notes += _linked_share(dataset)
-    return dataset
+    task = dataclasses.replace(dataset.task, timed=bool(np.isfinite(dataset.train.times).any()))
+    return dataclasses.replace(dataset, task=task, dislikes_before_recent=dataset.dislikes)
 
 
-def _as_given(dataset: Dataset, parts: dict[str, Rows], reading: Reading) -> Dataset:
+def _as_given(dataset: Dataset, parts: dict[str, IdEdges], reading: Reading) -> Dataset:
     train, dislikes = parts["train"].verdicts(dataset, reading.notes)
     if not dataset.is_target(train).any():
         raise InputError(
@@ -104,7 +107,7 @@ def _as_given(dataset: Dataset, parts: dict[str, Rows], reading: Reading) -> Dat
     return dataclasses.replace(dataset, dislikes_before_test=dataset.dislikes)
 
 
-def _as_of_each_cutoff(dataset: Dataset, rows: Rows) -> Dataset:
+def _as_of_each_cutoff(dataset: Dataset, rows: IdEdges) -> Dataset:
     """Cuts the target rows again, so that no later rating or return changes an earlier part."""
 
     def verdicts(moment: float) -> tuple[Edges, Edges]:
@@ -121,19 +124,21 @@ def _as_of_each_cutoff(dataset: Dataset, rows: Rows) -> Dataset:
         names, starts, states, states[1:], strict=False
     ):
         new = after[~among(after, before, timed=True)]
-        could_be_listed = ~among(new, closed) & (dataset.repeats | ~among(new, before))
+        could_be_listed = ~among(new, closed) & (dataset.task.repeats | ~among(new, before))
         scored = could_be_listed & (new.times >= start)
         parts[name], parts[f"dislikes_before_{name}"] = new[scored], closed
         parts[f"with_{name}"] = getattr(dataset, f"with_{name}") + new[~scored]
     return changed(dataset, parts)
 
 
-def _unseen(part: Rows, dataset: Dataset, reading: Reading, where: str) -> tuple[Edges, ...]:
+def _unseen(part: IdEdges, dataset: Dataset, reading: Reading, where: str) -> tuple[Edges, ...]:
     """A held-out part's targets, other rows and dislikes, without what an earlier part has."""
     likes, dislikes = part.verdicts(dataset, reading.notes)
     likes, others = likes[dataset.is_target(likes)], likes[~dataset.is_target(likes)]
     earlier, count = (dataset.train, dataset.valid), len(likes) + len(dislikes)
-    likes = likes[~among(likes, *earlier, timed=dataset.repeats) & ~among(likes, dataset.dislikes)]
+    likes = likes[
+        ~among(likes, *earlier, timed=dataset.task.repeats) & ~among(likes, dataset.dislikes)
+    ]
     dislikes = dislikes[~among(dislikes, *earlier, dataset.dislikes)]
     if seen := count - len(likes) - len(dislikes):
         reading.notes.append(
@@ -148,8 +153,8 @@ def _without_giveaways(dataset: Dataset, way: str, reading: Reading) -> Dataset:
     """Moves a held-out purchase's views, or a held-out fact's twins, out of the graph with it."""
     is_target = dataset.is_target(dataset.train)
     cut = {"test": bool(way) and not dataset.given_split, "valid": bool(way)}
-    if dataset.recommends:
-        names = list(cut) if len(events.event_names(dataset.rules)) > 1 else []
+    if dataset.rules.events:
+        names = list(cut) if len(dataset.rules.events) > 1 else []
     else:  # With no background, facts are held out at random, as they go missing in life.
         aimed = reading.options.target or not is_target.all()
         names = [name for name in cut if cut[name] and aimed]
@@ -159,7 +164,7 @@ def _without_giveaways(dataset: Dataset, way: str, reading: Reading) -> Dataset:
         for source in ("train", "with_valid") if name == "test" else ("train",):
             edges = parts[source]
             gone = splits.giving_away(edges, getattr(dataset, name), one_cutoff)
-            if dataset.recommends:
+            if dataset.rules.events:
                 gone &= dataset.is_event(edges) & ~dataset.is_target(edges)
             parts[source] = edges[~gone]
             parts[f"with_{name}"] += edges[gone]

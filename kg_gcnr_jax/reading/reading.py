@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.numbering import renumber, vocabularies
+from kg_gcnr_jax.dataset.rules import ReadingRules
+from kg_gcnr_jax.dataset.task import COMPLETING, FACT, RECOMMENDING, Task
 from kg_gcnr_jax.dataset.vocabulary import Vocabulary
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.reading import folders
-from kg_gcnr_jax.reading import id_edges as rows
+from kg_gcnr_jax.reading import folders, id_edges
 from kg_gcnr_jax.reading.background import Background
-from kg_gcnr_jax.reading.id_edges import Reading, Rows
+from kg_gcnr_jax.reading.id_edges import IdEdges, Reading
 from kg_gcnr_jax.reading.parts import split, with_target
 from kg_gcnr_jax.tables.options import ReadOptions
 from kg_gcnr_jax.tables.table import Source
@@ -41,7 +43,7 @@ def read(
     >>> read(interactions={"userId": ["007", "7"], "movieId": [1, 1]}).users.ids
     ['007', '7']
     """
-    reading = Reading({"options": dataclasses.asdict(ReadOptions.of(**options))})
+    reading = Reading(ReadingRules(ReadOptions.of(**options)))
     given = (interactions, train, valid, test, kg, links, items, users, social, names)
     sources = folders.gather(data, dict(zip(folders.ROLES, given, strict=True)), reading.notes)
     background, parts = _read_tables(sources, reading)
@@ -50,39 +52,38 @@ def read(
     dataset = with_target(dataset, parts["train"], reading)
     facts = _ablated(background.edges(dataset), dataset, reading)
     dataset = split(dataset, parts, facts, reading)
-    if dataset.recommends:
+    if len(dataset.items):
         reading.notes += _reach(dataset, facts, background.kg)
-    reading.notes.append(f"In all: {rows.sizes(dataset)}.")
+    reading.notes.append(f"In all: {dataset.describe_size()}.")
     display_names = background.display_names(dataset)
     return dataclasses.replace(dataset, names=display_names, account=tuple(reading.notes))
 
 
 def _read_tables(
     sources: dict[str, Source], reading: Reading
-) -> tuple[Background, dict[str, Rows]]:
+) -> tuple[Background, dict[str, IdEdges]]:
     role = next(role for role in ("interactions", "train", "kg") if role in sources)
-    wanted = {"interactions": rows.INTERACTION, "kg": rows.FACT}
-    first = reading.table(sources.pop(role), role, wanted.get(role, rows.INTERACTION + rows.FACT))
-    recommends = role == "interactions" or (role == "train" and not rows.holds_facts(first))
-    roles = rows.INTERACTION if recommends else rows.FACT
-    rows.check_named_columns(first, roles, reading.options)
-    background = Background(_empty([]), reading, recommends)
+    wanted = {"interactions": id_edges.INTERACTION, "kg": FACT}
+    first = reading.table(sources.pop(role), role, wanted.get(role, id_edges.INTERACTION + FACT))
+    holds_facts = role == "kg" or (role == "train" and id_edges.holds_facts(first))
+    task, roles = (COMPLETING, FACT) if holds_facts else (RECOMMENDING, id_edges.INTERACTION)
+    id_edges.check_named_columns(first, roles, reading.options)
+    background = Background(_empty(task, []), reading)
     parts = {}
     for part in ("train", *(part for part in ("valid", "test") if part in sources)):
         table = first if part == "train" else reading.table(sources[part], part, roles)
-        parts[part] = rows.interactions(table, reading) if recommends else background.facts(table)
+        parts[part] = background.target_rows(table)
     if not parts["train"].heads.distinct:
         dropped = [note for note in reading.notes if ": dropped" in note]
         raise InputError("\n".join([*dropped, f"{first.name} has no rows to train on."]))
-    background.old = _empty(reading.rules.get("events", []))  # The target is the first relation.
+    background.old = _empty(task, reading.rules.events)  # The target is the first relation.
     background.targets.append(parts["train"])
     background.read(sources)
     return background, parts
 
 
-def _empty(relations: list[str]) -> Dataset:
-    nodes, none = vocabularies([], [], []), Edges.of()
-    return Dataset(*nodes, Vocabulary(relations), none.relations, none, none, none, False)
+def _empty(task: Task, relations: list[str]) -> Dataset:
+    return Dataset(*vocabularies([], [], []), Vocabulary(relations), task)
 
 
 def _ablated(edges: Edges, dataset: Dataset, reading: Reading) -> Edges:
@@ -96,7 +97,7 @@ def _ablated(edges: Edges, dataset: Dataset, reading: Reading) -> Edges:
     return scrambled if fate == "scrambled" else Edges.of()
 
 
-def _reach(dataset: Dataset, background: Edges, kg: Rows | None) -> list[str]:
+def _reach(dataset: Dataset, background: Edges, kg: IdEdges | None) -> list[str]:
     """How many of the items have a fact, since only those gain from the graph."""
 
     def reached(edges: Edges) -> int:

@@ -6,22 +6,24 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
-from kg_gcnr_jax.dataset.known import parts_in_graph
-from kg_gcnr_jax.dataset.numbering import PARTS, among, changed, last_times, node_map, renumber
+from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
+from kg_gcnr_jax.dataset.edges import Edges, among, last_times
+from kg_gcnr_jax.dataset.known import parts_in_graph, recent_changes
+from kg_gcnr_jax.dataset.numbering import changed, renumber
+from kg_gcnr_jax.dataset.task import FACT
 from kg_gcnr_jax.dataset.vocabulary import Vocabulary
 from kg_gcnr_jax.errors import InputError, LearnedRows, did_you_mean
-from kg_gcnr_jax.reading import id_edges as rows
+from kg_gcnr_jax.reading import id_edges
 from kg_gcnr_jax.reading.attributes.facts import forget_items, value_rows
 from kg_gcnr_jax.reading.attributes.privacy import forget_user_ids, without_rare_user_values
 from kg_gcnr_jax.reading.background import Background
-from kg_gcnr_jax.reading.id_edges import Reading, Rows
+from kg_gcnr_jax.reading.id_edges import IdEdges, Reading
 from kg_gcnr_jax.tables.table import Source
 
-__all__ = ["fold_in", "node_map", "read_held_out"]
+MOST_RECENT = 1024
 
 
-def fold_in(
+def update_dataset(
     dataset: Dataset,
     *,
     interactions: Source = None,
@@ -33,10 +35,10 @@ def fold_in(
     remove_items: Iterable[str] = (),
 ) -> Dataset:
     """A new dataset with these rows in `added`, and with no trace of the removed ids."""
-    if interactions is not None and not dataset.recommends:
+    if interactions is not None and dataset.task.asker != "user":
         raise InputError("This model completes facts and has no users. Give new facts as --kg.")
     reading = Reading(copy.deepcopy(dataset.rules))
-    background = Background(dataset, reading, dataset.recommends)
+    background = Background(dataset, reading)
     if interactions is not None:
         background.targets.append(_target_rows(interactions, "interactions", background))
     given = {"kg": kg, "links": links, "items": items, "users": users}
@@ -48,18 +50,28 @@ def fold_in(
     new = dataclasses.replace(new, names=background.display_names(new))
     new = _without(new, remove_items, remove_users, reading.notes)
     new = without_rare_user_values(new, reading.notes)
-    reading.notes.append(f"Now: {rows.sizes(new)}.")
+    new = _with_recent_rows(dataset, new, only_additions=not background.described)
+    reading.notes.append(f"Now: {new.describe_size()}.")
     return dataclasses.replace(
         new, account=(*new.account, *(f"Update: {n}" for n in reading.notes))
     )
 
 
-def read_held_out(dataset: Dataset, source: Source | Rows) -> tuple[Dataset, Edges, Edges]:
+def _with_recent_rows(old: Dataset, new: Dataset, only_additions: bool) -> Dataset:
+    """Marks the new rows as recent if they are few and move no node, and otherwise settles all."""
+    if only_additions and new.items is old.items and new.entities is old.entities:
+        new = dataclasses.replace(new, num_recent=old.num_recent + len(new.added) - len(old.added))
+        if len(recent_changes(new)) <= MOST_RECENT:
+            return new
+    return dataclasses.replace(new, num_recent=0, dislikes_before_recent=new.dislikes)
+
+
+def read_held_out(dataset: Dataset, source: Source | IdEdges) -> tuple[Dataset, Edges, Edges]:
     """The dataset with a test file's new ids, the file's likes or facts, and its zero labels."""
     reading = Reading(copy.deepcopy(dataset.rules))
-    background = Background(dataset, reading, dataset.recommends)
-    table = source if isinstance(source, Rows) else _target_rows(source, "test", background)
-    new = renumber(dataset, reading.rules, rows.ids_by_kind([table]))
+    background = Background(dataset, reading)
+    table = source if isinstance(source, IdEdges) else _target_rows(source, "test", background)
+    new = renumber(dataset, reading.rules, id_edges.ids_by_kind([table]))
     likes, dislikes = table.verdicts(new, reading.notes)
     # With no target named, a relation that training never saw stays, and counts as a miss.
     unseen = (likes.relations >= len(dataset.relations)) & (not reading.options.target)
@@ -67,12 +79,12 @@ def read_held_out(dataset: Dataset, source: Source | Rows) -> tuple[Dataset, Edg
         reading.notes.append(f"Left out {others:,} row(s) of {table.name} that are not the target.")
     if not len(likes := likes[scored]):
         raise InputError(f"{table.name} has no likes or facts to score. Give a file with some.")
-    if new.repeats and np.isnan(likes.times).all():
+    if new.task.repeats and np.isnan(likes.times).all():
         raise InputError(
             f"{table.name} has no timestamps, so a repeat cannot be told from a training row.\n"
             "Give it the timestamp column that the training rows had."
         )
-    if (seen := among(likes, new.train, new.valid, new.added, timed=new.repeats)).any():
+    if (seen := among(likes, new.train, new.valid, new.added, timed=new.task.repeats)).any():
         first = likes[seen]
         pair = ", ".join(new.node(int(ends[0]))[1] for ends in (first.heads, first.tails))
         raise LearnedRows(
@@ -81,16 +93,14 @@ def read_held_out(dataset: Dataset, source: Source | Rows) -> tuple[Dataset, Edg
             "Remove those rows, or leave out --test to score the run's own held-out part."
         )
     # Someone chose to watch what they gave few stars, so that is no example of a random pair.
-    labelled = any(threshold < 1 for threshold, _ in reading.rules.get("likes", {}).values())
+    labelled = any(rule.threshold < 1 for rule in reading.rules.likes.values())
     new = dataclasses.replace(new, account=(*new.account, *reading.notes))
     return new, likes, dislikes if labelled else Edges.of()
 
 
-def _target_rows(source: Source, label: str, background: Background) -> Rows:
-    reading = background.reading
-    if background.recommends:
-        return rows.interactions(reading.table(source, label, rows.INTERACTION), reading)
-    return background.facts(reading.table(source, label, rows.FACT))
+def _target_rows(source: Source, label: str, background: Background) -> IdEdges:
+    roles = FACT if background.old.task.both_ends else id_edges.INTERACTION
+    return background.target_rows(background.reading.table(source, label, roles))
 
 
 def _known(dataset: Dataset) -> dict[str, Edges]:
@@ -98,12 +108,12 @@ def _known(dataset: Dataset) -> dict[str, Edges]:
     return {part: getattr(dataset, part) for part in parts_in_graph(dataset, "answers")}
 
 
-def _with_interactions(dataset: Dataset, table: Rows, notes: list[str]) -> Dataset:
+def _with_interactions(dataset: Dataset, table: IdEdges, notes: list[str]) -> Dataset:
     """Of two rows for one pair the later counts, and where no time tells, the new one."""
     likes, dislikes = table.verdicts(dataset, notes)
     known, stored = sum(_known(dataset).values(), Edges.of()), dataset.dislikes
     known = known[among(known, likes, dislikes)]
-    recurs, held = dataset.repeats | ~dataset.is_target(likes), among(likes, known)
+    recurs, held = dataset.task.repeats | ~dataset.is_target(likes), among(likes, known)
     is_newer = likes.times > last_times(likes, known)
     fresh = np.where(recurs, ~among(likes, known, timed=True), ~held | is_newer)
     old_likes = likes.times < last_times(likes, stored)
@@ -154,9 +164,7 @@ def _without(
         return dataset
     rules = dataset.rules
     forget_items(rules, items)
-    rules["links"] = {
-        entity: item for entity, item in rules.get("links", {}).items() if item not in items
-    }
+    rules.links = {entity: item for entity, item in rules.links.items() if item not in items}
     values = forget_user_ids(dataset, users)
     new = renumber(dataset, rules, {}, {"item": items, "user": users, "entity": values})
     lost = sum(len(getattr(dataset, part)) - len(getattr(new, part)) for part in PARTS)

@@ -9,13 +9,12 @@ from markupsafe import Markup
 
 from kg_gcnr_jax.evaluation.evaluation import measure
 from kg_gcnr_jax.evaluation.held_out import has_held_out, held_out
-from kg_gcnr_jax.evaluation.methods import PARTS
+from kg_gcnr_jax.evaluation.methods import SCORES
 from kg_gcnr_jax.evaluation.results import Lists, curves
 from kg_gcnr_jax.evaluation.summary import Evaluation
 from kg_gcnr_jax.explaining.wording import NO_PATH
 from kg_gcnr_jax.files import atomic_path
 from kg_gcnr_jax.inference.model import Model
-from kg_gcnr_jax.reading.id_edges import sizes
 from kg_gcnr_jax.reporting import figures, text
 from kg_gcnr_jax.reporting.samples import samples
 
@@ -40,8 +39,8 @@ def _page(model: Model) -> str:
     )
     environment.filters["cell"] = text.cell
     return environment.get_template("report.html").render(
-        recommends=model.dataset.recommends,
-        sizes=sizes(model.dataset),
+        asker=model.dataset.task.asker,
+        sizes=model.dataset.describe_size(),
         accuracy=_accuracy(measure(held_out(model), DEPTH)) if has_held_out(model) else None,
         learning=_learning(model),
         samples=samples(model),
@@ -53,7 +52,7 @@ def _page(model: Model) -> str:
 def _accuracy(evaluation: Evaluation) -> dict[str, Any]:
     metrics = evaluation.metrics(K)
     tables, recommends = text.tables(metrics), isinstance(evaluation.judged, Lists)
-    drawn = {name: result for name, result in evaluation.results.items() if name not in PARTS}
+    drawn = {name: result for name, result in evaluation.results.items() if name not in SCORES}
     evaluation = dataclasses.replace(evaluation, results=drawn)
     headline = (
         [f"recall@{K}", f"ndcg@{K}", f"coverage@{K}"]
@@ -101,5 +100,5 @@ def _learning(model: Model) -> Charts:
     for record in model.history:
         if "phase" in record and "step" in record:
             phases.setdefault(record["phase"], []).append(record)
-    metric = "valid NDCG, no cut-off" if model.dataset.recommends else "valid MRR"
+    metric = "valid NDCG, no cut-off" if model.dataset.task.judges_lists else "valid MRR"
     return {phase.capitalize(): figures.learning(of, metric) for phase, of in phases.items()}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.inference.lookup import BLANK, Asking
+from kg_gcnr_jax.dataset.task import BLANK
 from kg_gcnr_jax.inference.model import Model
 
 QUESTIONS, ANSWERS, PATHS = 3, 2, 3
@@ -31,7 +31,7 @@ class Sample(NamedTuple):
 
 
 def samples(model: Model) -> list[Sample]:
-    return _users(model) if model.dataset.recommends else _facts(model)
+    return _facts(model) if model.dataset.task.both_ends else _users(model)
 
 
 def _users(model: Model) -> list[Sample]:
@@ -87,4 +87,4 @@ def _stop(dataset: Dataset, key: str, head: str) -> Stop:
     kind, id_ = key.split(":", 1)
     if kind == "user":
         return Stop(kind, "this user" if key == head else "someone")
-    return Stop(kind, dataset.names.get(int(Asking(dataset).exactly(kind, [id_])[0]), id_))
+    return Stop(kind, dataset.names.get(int(dataset.vocabulary(kind).rows([id_])[0]), id_))

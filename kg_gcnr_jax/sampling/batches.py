@@ -8,8 +8,9 @@ import jraph
 import numpy as np
 from ml_collections import ConfigDict
 
-from kg_gcnr_jax.dataset.answer_sets import Questions
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.graph.graph import Graph, build_graph
 from kg_gcnr_jax.graph.newcomers import Newcomers, clue_table, likeliest
 from kg_gcnr_jax.graph.repeats import HEAT
@@ -72,7 +73,7 @@ class BatchBuilder:
         cls, edges: Edges, dataset: Dataset, statistics: Statistics, config: ConfigDict
     ) -> "BatchBuilder":
         graph = build_graph(
-            edges, dataset.num_nodes, statistics.basis, dataset.timed, statistics.period
+            edges, dataset.num_nodes, statistics.basis, dataset.task.timed, statistics.period
         )
         about = (graph, dataset.num_candidates, statistics)
         return cls(*about, config, _Memory(*about))
@@ -146,7 +147,7 @@ class BatchBuilder:
             return np.zeros((len(heads), len(nodes)), bool)
         answers = list(map(self.graph.answers, heads, relations))
         offsets = np.cumsum([0, *map(len, answers)])
-        return Questions(heads, relations, offsets, np.concatenate(answers)).labels(nodes)
+        return AnswerSets(heads, relations, offsets, np.concatenate(answers)).labels(nodes)
 
     @functools.cached_property
     def _shape(self) -> SubgraphShape:
@@ -158,7 +159,6 @@ def learned_rows(dataset: Dataset, edges: Edges) -> np.ndarray:
     """The nodes whose row of the table `edges` can train: no user, and no item without one."""
     learned = np.zeros(dataset.num_nodes + 1, bool)
     learned[edges.heads] = learned[edges.tails] = True
-    if dataset.recommends:
-        learned[: dataset.items.stop] = learned[dataset.users.start :] = False
-        learned[edges.tails[dataset.is_event(edges)]] = True
+    learned[: dataset.items.stop] = learned[dataset.users.start :] = False
+    learned[edges.tails[dataset.is_event(edges)]] = True
     return learned

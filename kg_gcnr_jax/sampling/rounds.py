@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.answer_sets import Questions
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
-from kg_gcnr_jax.dataset.numbering import linking, pair_keys
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges, linking, pair_keys
 from kg_gcnr_jax.dataset.splits import follows, giving_away, start_times
 
 LEAST_COLD = 0.03  # Cold start is always taught a little, whatever validation holds.
@@ -20,7 +20,7 @@ MOST_BACKGROUND = 0.02  # The share of the background that a round may hide for 
 
 class Round(NamedTuple):
     visible: np.ndarray  # By training edge. Nothing else may reach the round's inputs.
-    questions: Questions
+    questions: AnswerSets
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,15 +41,19 @@ class Hiding:
     @classmethod
     def measure(cls, dataset: Dataset, share: float) -> Self:
         train, valid = dataset.train[dataset.is_target(dataset.train)], dataset.valid
-        if len(valid) == 0:
-            return cls(share, False, LEAST_COLD, LEAST_COLD, False)
-        if not dataset.recommends:
-            return cls(share, _pairs_are_unlinked(dataset), 0.0, 0.0, False)
-        if follows(valid, train):
+        whole_pairs = dataset.task.both_ends and len(valid) > 0 and _pairs_are_unlinked(dataset)
+        one_cutoff = follows(valid, train)
+        if dataset.task.asker != "user":
+            cold = (0.0, 0.0)
+        elif one_cutoff or not len(valid):
             # A cutoff leaves as many users and items new in a round as it does in validation.
-            return cls(share, False, LEAST_COLD, LEAST_COLD, True)
-        cold_heads = _extra_cold(train.heads, np.unique(valid.heads))
-        return cls(share, False, cold_heads, _extra_cold(train.tails, valid.tails), False)
+            cold = (LEAST_COLD, LEAST_COLD)
+        else:
+            cold = (
+                _extra_cold(train.heads, np.unique(valid.heads)),
+                _extra_cold(train.tails, valid.tails),
+            )
+        return cls(share, whole_pairs, *cold, one_cutoff)
 
 
 def _pairs_are_unlinked(dataset: Dataset) -> bool:
@@ -70,16 +74,14 @@ def draw_round(dataset: Dataset, hiding: Hiding, rng: np.random.Generator) -> Ro
     rows = np.flatnonzero(dataset.is_target(dataset.train))
     edges, together = dataset.train[rows], False
     future = np.zeros(len(edges), bool)
-    if not dataset.recommends:
-        hidden = asked = rng.random(len(edges)) < hiding.share
-    elif dataset.timed:
+    if dataset.task.timed:
         # One cutoff for all is the truer test, but asks only those who were active just then.
-        together = hiding.one_cutoff and (rng.random() < 0.75 or dataset.repeats)
+        together = hiding.one_cutoff and (rng.random() < 0.75 or dataset.task.repeats)
         future, asked = _hide_the_future(edges, hiding.share, together, rng)
         hidden = future
     else:
         hidden = asked = rng.random(len(edges)) < hiding.share * (1 - hiding.cold_answers)
-    if dataset.recommends:
+    if dataset.task.asker == "user":
         hidden, asked = _add_cold_start(edges, hidden, asked, hiding, rng)
     if not asked.any():
         hidden = asked = np.arange(len(edges)) == rng.integers(len(edges))
@@ -93,12 +95,12 @@ def draw_round(dataset: Dataset, hiding: Hiding, rng: np.random.Generator) -> Ro
     if hiding.whole_pairs:
         visible &= ~linking(dataset.train, edges[hidden])
     visible[_telling_events(dataset, edges[future], edges[hidden & ~future], together)] = False
-    return Round(visible, Questions.of(edges[asked], dataset))
+    return Round(visible, AnswerSets.of(edges[asked], dataset))
 
 
 def background_asked(dataset: Dataset, share: float) -> int:
     """How many background facts a round asks for, when it hides `share` of the target's."""
-    if dataset.recommends:
+    if not dataset.task.both_ends:  # Only a fact's ends can both be asked for.
         return 0
     targets = np.count_nonzero(dataset.is_target(dataset.train))
     wanted = share * (np.sqrt(targets * ENOUGH_FACTS) - targets)

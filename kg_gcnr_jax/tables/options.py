@@ -6,8 +6,12 @@ from typing import Any, Self
 
 from kg_gcnr_jax.errors import InputError, did_you_mean
 
-_HABITS = {"date_order": ("day-first", "month-first"), "decimal_mark": ("point", "comma")}
-_CHOICES = _HABITS | {"repeats": ("on", "off"), "background": ("dropped", "scrambled")}
+# A column's `decimal_mark` and `date_order`. What one file proves is written here, and settles
+# the later files in which both readings would do.
+Notation = dict[str, str]
+
+_NOTATIONS = {"date_order": ("day-first", "month-first"), "decimal_mark": ("point", "comma")}
+_CHOICES = _NOTATIONS | {"repeats": ("on", "off"), "background": ("dropped", "scrambled")}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,9 +71,9 @@ class ReadOptions:
         if not holds:
             raise InputError(f"data.{name} is {getattr(self, name)!r}, but must be {wanted}.")
 
-    def habits(self) -> dict[str, str]:
+    def notation(self) -> Notation:
         """How to read the numbers and dates that could be read in two ways."""
-        return {name: getattr(self, name) for name in _HABITS}
+        return {name: getattr(self, name) for name in _NOTATIONS}
 
     def column(self, role: str) -> str:
         """The column that was named for a role, if any."""

@@ -9,10 +9,7 @@ import pyarrow.compute as pc
 
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.tables.formats import sql
-
-# A column's `decimal_mark` and `date_order`. What one file proves is written here, and settles
-# the later files in which both readings would do.
-Habits = dict[str, str]
+from kg_gcnr_jax.tables.options import Notation
 
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "?", "\\n"])
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
@@ -38,7 +35,7 @@ def is_missing(cells: pa.Array) -> np.ndarray:
     return np.asarray(pc.is_in(pc.ascii_lower(cells), _MISSING))
 
 
-def numbers(cells: pa.Array, place: str, habits: Habits) -> np.ndarray:
+def numbers(cells: pa.Array, place: str, notation: Notation) -> np.ndarray:
     """One decimal mark serves a whole column.
 
     >>> numbers(pa.array(["3,5", "1.200", "?"]), "prices", {}).tolist()
@@ -52,13 +49,13 @@ def numbers(cells: pa.Array, place: str, habits: Habits) -> np.ndarray:
     bare = pc.replace_substring(bare, "\u2212", "-")
     # 4.125 is a plain decimal, unless a comma, 1.200.000 or a bare 950 stands beside it.
     doubt = pc.any(pc.match_substring_regex(bare, r",|\.\d+\.|^\d{3}$")).as_py()
-    if not doubt and not habits.get("decimal_mark"):
+    if not doubt and not notation.get("decimal_mark"):
         return _with_marks(bare, *_MARKS["point"])[coded.indices]
     readings = {name: _with_marks(bare, *marks) for name, marks in _MARKS.items()}
-    return _choose(readings, habits, "decimal_mark", coded.dictionary, place)[coded.indices]
+    return _choose(readings, notation, "decimal_mark", coded.dictionary, place)[coded.indices]
 
 
-def dates(cells: pa.Array, place: str, habits: Habits) -> np.ndarray:
+def dates(cells: pa.Array, place: str, notation: Notation) -> np.ndarray:
     """Epoch seconds of written dates; one with no time zone is in UTC."""
     coded = cells.dictionary_encode()
     texts, readings = coded.dictionary, {}
@@ -69,17 +66,19 @@ def dates(cells: pa.Array, place: str, habits: Habits) -> np.ndarray:
         readings[name] = _floats(sql(_DATES, [patterns], cell=texts)[0])
         if not two_ways:
             return readings[name][coded.indices]
-    return _choose(readings, habits, "date_order", texts, place)[coded.indices]
+    return _choose(readings, notation, "date_order", texts, place)[coded.indices]
 
 
-def times(cells: pa.Array, place: str, habits: Habits) -> np.ndarray:
+def times(cells: pa.Array, place: str, notation: Notation) -> np.ndarray:
     """Epoch seconds of a timestamp column: dates, or seconds down to nanoseconds."""
     sample = cells.filter(~is_missing(cells))[:1000]
-    if np.isnan(counts := numbers(sample, place, habits)).any() or not len(sample):
-        return dates(cells, place, habits)
+    if np.isnan(counts := numbers(sample, place, notation)).any() or not len(sample):
+        return dates(cells, place, notation)
     if pc.all(pc.match_substring_regex(sample, r"^(19|20)\d\d(0[1-9]|1[012])[0-3]\d$")).as_py():
-        return dates(pc.replace_substring_regex(cells, r"^(\d{4})(\d\d)", r"\1-\2-"), place, habits)
-    values = numbers(cells, place, habits)
+        return dates(
+            pc.replace_substring_regex(cells, r"^(\d{4})(\d\d)", r"\1-\2-"), place, notation
+        )
+    values = numbers(cells, place, notation)
     if counts.min() > 25_569 and np.nanmax(values) < 60_000:  # A spreadsheet's days since 1900.
         return np.round((values - 25_569) * 86_400)
     return values / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], np.abs(values))
@@ -111,15 +110,15 @@ def _with_marks(cells: pa.Array, decimal: str, group: str) -> np.ndarray:
 
 
 def _choose(
-    readings: dict[str, np.ndarray], habits: Habits, option: str, cells: pa.Array, place: str
+    readings: dict[str, np.ndarray], notation: Notation, option: str, cells: pa.Array, place: str
 ) -> np.ndarray:
     """The reading under which more cells make sense; the habit breaks a tie."""
     (one, first), (other, second) = readings.items()
     if lead := np.isfinite(first).sum() - np.isfinite(second).sum():
         proven = one if lead > 0 else other
-        habits[option] = habits.get(option) or proven
+        notation[option] = notation.get(option) or proven
         return readings[proven]
-    given = habits.get(option)
+    given = notation.get(option)
     differ = np.flatnonzero(np.isfinite(first + second) & (first != second))
     if len(differ) and not given:
         raise InputError(

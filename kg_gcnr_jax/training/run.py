@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from kg_gcnr_jax.dataset.answer_sets import Questions
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.graph.statistics import measure, remeasure
 from kg_gcnr_jax.networks.modules import Modules
@@ -53,8 +53,8 @@ class Run:
         return learned_rows(self.dataset, self.dataset.train)
 
     @functools.cached_property
-    def valid(self) -> Questions:
-        return Questions.of(self.dataset.valid, self.dataset)
+    def valid(self) -> AnswerSets:
+        return AnswerSets.of(self.dataset.valid, self.dataset)
 
     def rng(self, stream: str, index: int = 0) -> np.random.Generator:
         """Each round has its own generator, so none depends on how far another thread got."""
@@ -63,13 +63,13 @@ class Run:
     def ranker(self, params: Params) -> Ranker:
         return Ranker(self.scorer, params, self.learned, self.view, self.layout)
 
-    def valid_sample(self, size: int) -> Questions:
+    def valid_sample(self, size: int) -> AnswerSets:
         """About `size` users, or ends of facts, since the metrics count each of those once."""
         rng, dataset = self.rng("valid"), self.dataset
-        if dataset.recommends:
+        if dataset.task.judges_lists:
             return self.valid[rng.permutation(len(self.valid))[:size]]
         facts = dataset.valid[rng.permutation(len(dataset.valid))[: -(-size // 2)]]
-        questions = Questions.of(facts, dataset)
+        questions = AnswerSets.of(facts, dataset)
         return questions[rng.permutation(len(questions))]
 
     def validate(self, params: Params) -> np.ndarray:
@@ -81,7 +81,7 @@ class Run:
         own, ranks = hosts.share(len(sample)), np.zeros(len(sample.answers), np.float32)
         ranks[np.isin(sample.owners, own)] = ranker.ranks(sample[own], self.valid)
         ranks = hosts.gather(ranks).sum(0, dtype=float)
-        if not self.dataset.recommends:
+        if not self.dataset.task.judges_lists:
             return 1 / ranks
         owners = sample.owners
         ahead = np.arange(len(ranks)) - sample.offsets[owners]
@@ -109,9 +109,9 @@ class Run:
             builder = BatchBuilder.on(edges, self.dataset, statistics, self.config)
             yield Round(visible, questions), builder, rng
 
-    def draw(self, questions: Questions, size: int, rng: np.random.Generator) -> list[Questions]:
+    def draw(self, questions: AnswerSets, size: int, rng: np.random.Generator) -> list[AnswerSets]:
         """A round's questions in batches. As in the metrics, each user or fact counts once."""
-        rows = np.arange(len(questions)) if self.dataset.recommends else questions.owners
+        rows = np.arange(len(questions)) if self.dataset.task.judges_lists else questions.owners
         # Building a large graph for a few questions takes longer than asking them again.
         worth = min(len(self.dataset.train) // EDGES_PER_QUESTION, MOST_PASSES * len(questions))
         count = max(len(questions), worth)

@@ -1,6 +1,7 @@
 """Chooses, from what can be measured in the data, the settings that a config leaves open."""
 
 import copy
+import dataclasses
 import math
 
 import numpy as np
@@ -23,7 +24,7 @@ def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) ->
     _fill(config.paths, _subgraph_settings(config.paths, dataset))
     # Where factors are the start, the encoder has far more left to learn than after ComplEx.
     # Where items repeat, most answers are in the history, which the path score reads.
-    from_factors = dataset.recommends and not dataset.repeats
+    from_factors = dataset.task.asker == "user" and not dataset.task.repeats
     share = 0.15 if has_many_interactions(dataset) else 0.35  # With many, the paths gain more.
     _fill(config.embedding, {"time_share": share if from_factors else 0.07})
     if config.embedding.n3 == FROM_THE_DATA:  # A table that moves far needs a stronger penalty.
@@ -42,11 +43,13 @@ def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) ->
 def factorises(config: ConfigDict, dataset: Dataset) -> bool:
     """Whether layer 0 starts from factors of the interactions."""
     wanted = config.embedding.enabled and config.pretrain.enabled and config.pretrain.factorise
-    return wanted and dataset.recommends
+    return wanted and dataset.task.asker == "user"
 
 
 def has_many_interactions(dataset: Dataset) -> bool:
-    return dataset.recommends and dataset.is_target(dataset.train).sum() >= MANY_INTERACTIONS
+    return (
+        dataset.task.asker == "user" and dataset.is_target(dataset.train).sum() >= MANY_INTERACTIONS
+    )
 
 
 def samples_neighbours(config: ConfigDict, dataset: Dataset, own: Modules) -> bool:
@@ -62,7 +65,7 @@ def _size(dataset: Dataset) -> float:
 
 def _adopt_reading_options(config: ConfigDict, dataset: Dataset) -> None:
     """Records how the data was read; it is too late for the config to say otherwise."""
-    for name, used in dataset.rules.get("options", {}).items():
+    for name, used in dataclasses.asdict(dataset.rules.options).items():
         if config.data[name] not in (used, getattr(ReadOptions(), name)):
             raise InputError(
                 f"data.{name} cannot apply to data that has been read.\n"
@@ -79,15 +82,19 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
     degree = max(2 * len(dataset.train) / dataset.num_nodes, 2)
     # About this many steps cross a graph; recommending needs three, to items by way of others.
     crossing = math.log(dataset.num_nodes + 1) / math.log(degree)
-    layers = paths.layers or (3 if dataset.recommends else int(np.clip(crossing + 2, 3, 6)))
+    layers = paths.layers or (
+        3 if dataset.task.asker == "user" else int(np.clip(crossing + 2, 3, 6))
+    )
     # A small target needs few steps, so the time is better spent on keeping more of its answers.
     most_nodes = 1024 if background_asked(dataset, 1.0) else 512
     nodes = paths.nodes or min(most_nodes, 16 * math.ceil((dataset.num_nodes + 1) / 16))
     edges = paths.edges or nodes * (4 if degree < 8 else 8)
     mostly_background = dataset.is_target(dataset.train).mean() < 0.5
     hidden_share = 0.1 if mostly_background else 0.05
-    if dataset.recommends:  # Hiding less keeps a round's graph truer, but gives fewer questions.
-        hidden_share = 0.08 if has_many_interactions(dataset) and not dataset.timed else 0.15
+    if (
+        dataset.task.asker == "user"
+    ):  # Hiding less keeps a round's graph truer, but gives fewer questions.
+        hidden_share = 0.08 if has_many_interactions(dataset) and not dataset.task.timed else 0.15
     return {
         "layers": layers,
         "nodes": nodes,

@@ -13,8 +13,8 @@ import threading
 import numpy as np
 import pytest
 
-from kg_gcnr_jax.dataset.dataset import Edges
-from kg_gcnr_jax.dataset.numbering import PARTS
+from kg_gcnr_jax.dataset.dataset import PARTS
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.storage import load_dataset, save_dataset
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import atomic_path

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.known import known_before, known_rows
-from kg_gcnr_jax.reading.updating import fold_in
+from kg_gcnr_jax.reading.updating import update_dataset
 
 START = 1_700_000_000
 RATINGS = st.lists(
@@ -29,7 +29,7 @@ def pairs(dataset, edges):
 
 
 def verdicts(dataset, known):
-    return pairs(dataset, known.trained + known.later), pairs(dataset, known.closed)
+    return pairs(dataset, known.edges()), pairs(dataset, known.closed)
 
 
 def expected(rows, before=np.inf):
@@ -54,14 +54,14 @@ def test_updates_in_any_order_give_each_pair_its_latest_rating(ratings, random):
     random.shuffle(rows)
     dataset = kg.read(interactions=table(STEADY + rows[:3]), like_threshold=3)
     for row in rows[3:]:
-        dataset = fold_in(dataset, interactions=table([row]))
+        dataset = update_dataset(dataset, interactions=table([row]))
     assert verdicts(dataset, known_rows(dataset, "answers")) == expected(STEADY + rows)
 
 
 @pytest.mark.parametrize(("moment", "known"), [(2500, [["x"], ["y"]]), (1500, [[], []])])
 def test_a_test_file_is_scored_without_the_rows_that_follow_it(moment, known):
     added = [("a", "x", 5, START + 2000), ("a", "y", 1, START + 2000)]
-    dataset = fold_in(
+    dataset = update_dataset(
         kg.read(interactions=table(STEADY), like_threshold=3), interactions=table(added)
     )
     held_out = Edges.of(dataset.users.rows(["u1"]), 0, dataset.items.rows(["x"]), START + moment)

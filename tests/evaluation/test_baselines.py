@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.evaluation import baselines
 from kg_gcnr_jax.graph.statistics import measure
 from kg_gcnr_jax.ranking.view import View

@@ -11,7 +11,7 @@ from planted import as_table, language_facts
 from sklearn.metrics import roc_auc_score
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.reporting.text import metrics_table
 
 FILMS = [f"f{n}" for n in range(120)]

@@ -7,10 +7,12 @@ import pytest
 from planted import GENRES, JOBS, fact_tables, film_tables
 
 import kg_gcnr_jax as kg
+from kg_gcnr_jax.dataset.rules import ReadingRules
 from kg_gcnr_jax.explaining.explainer import Explainer
 from kg_gcnr_jax.explaining.wording import NO_PATH
 from kg_gcnr_jax.ranking.lists import ask_as_guest
 from kg_gcnr_jax.ranking.ranker import Edit
+from kg_gcnr_jax.tables.options import ReadOptions
 
 LIKES = set(zip(*film_tables()["interactions"].values(), strict=True))
 
@@ -182,8 +184,8 @@ def test_exclusions_are_for_one_user_wherever_they_name_one(films, tmp_path):
 
 
 def test_files_of_questions_are_read_with_the_runs_options(films, tmp_path):
-    options = films.dataset.rules["options"] | {"user_column": "клиент", "encoding": "cp1251"}
-    dataset = dataclasses.replace(films.dataset, rules=films.dataset.rules | {"options": options})
+    options = ReadOptions(user_column="клиент", encoding="cp1251")
+    dataset = dataclasses.replace(films.dataset, rules=ReadingRules(options))
     (tmp_path / "who.csv").write_text("n,клиент\n1,u7\n", encoding="cp1251")
     model = dataclasses.replace(films, dataset=dataset)
     assert model.recommend(users=tmp_path / "who.csv", k=1)["user"] == ["u7"]

@@ -13,7 +13,7 @@ import pyarrow.parquet
 import pytest
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.inference import exporting
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

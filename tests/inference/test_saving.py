@@ -26,9 +26,9 @@ def test_save_then_load_gives_the_same_answers_from_json_and_npz_alone(films, tm
 def test_a_model_is_replaced_only_when_asked(facts, run):
     with pytest.raises(kg.InputError, match="finished model"):
         facts.save(run)
-    assert kg.load(run).dataset.recommends
+    assert kg.load(run).dataset.task.asker == "user"
     facts.save(run, overwrite=True)
-    assert not kg.load(run).dataset.recommends
+    assert kg.load(run).dataset.task.asker == "entity"
 
 
 def test_a_full_disk_is_named_and_leaves_the_earlier_model_whole(facts, run, monkeypatch):
@@ -39,7 +39,7 @@ def test_a_full_disk_is_named_and_leaves_the_earlier_model_whole(facts, run, mon
     monkeypatch.setattr(np, "savez", full)
     with pytest.raises(kg.InputError, match="No space left"):
         facts.save(run, overwrite=True)
-    assert kg.load(run).dataset.recommends and sorted(run.iterdir()) == before
+    assert kg.load(run).dataset.task.asker == "user" and sorted(run.iterdir()) == before
 
 
 @pytest.mark.parametrize("name", ["model.json", "parameters.npz", "dataset.json", "edges.npz"])

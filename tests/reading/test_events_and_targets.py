@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from planted import as_events, as_table, film_tables, language_facts, shop_rows
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.dataset.dataset import Edges
-from kg_gcnr_jax.dataset.numbering import linking
+from kg_gcnr_jax.dataset.edges import Edges, linking
 from kg_gcnr_jax.graph.repeats import HALF_LIVES, merge
-from kg_gcnr_jax.reading.updating import fold_in, read_held_out
+from kg_gcnr_jax.reading.updating import read_held_out, update_dataset
 from kg_gcnr_jax.sampling.rounds import Hiding, draw_round
 
 DAY, START = 86_400, 1_700_000_000
@@ -60,7 +59,7 @@ def test_an_empty_event_column_is_named_as_the_cause():
 
 def test_a_held_out_purchase_takes_its_view_and_cart_along():
     dataset = kg.read(interactions=funnel(), target="Purchase")
-    assert dataset.relations.ids == ["purchase", "cart", "view"] and dataset.targets.tolist() == [0]
+    assert dataset.relations.ids == ["purchase", "cart", "view"] and dataset.task.targets == (0,)
     assert not linking(dataset.train, dataset.valid + dataset.test).any()
     assert len(dataset.with_test) == 2 * len(dataset.test) > 0
     assert sum(row[1] == "other" for row in spelt(dataset, dataset.train)) == 200
@@ -114,23 +113,23 @@ def test_an_attribute_named_like_an_event_stays_apart_from_it():
 def test_repeats_follow_the_data_and_a_setting_forces_either_way():
     table = as_events([row for row in shop_rows() if row[2] == "purchase"])
     found, off = kg.read(interactions=table), kg.read(interactions=table, repeats="off")
-    assert found.repeats and "recommended and evaluated too" in " ".join(found.account)
+    assert found.task.repeats and "recommended and evaluated too" in " ".join(found.account)
     assert linking(found.test, found.train).mean() > 0.5
-    assert not off.repeats and not linking(off.test, off.train).any()
-    assert not kg.read(interactions=table | {"rating": [5] * 900}).repeats
+    assert not off.task.repeats and not linking(off.test, off.train).any()
+    assert not kg.read(interactions=table | {"rating": [5] * 900}).task.repeats
     films = film_tables()["interactions"]
     times = (START + DAY * np.arange(1600)).tolist()
     double_clicks = {name: 2 * column for name, column in films.items()}
     double_clicks["timestamp"] = times + [time + 1 for time in times]
-    assert not kg.read(interactions=double_clicks).repeats
-    assert kg.read(interactions=double_clicks, repeats="on").repeats
+    assert not kg.read(interactions=double_clicks).task.repeats
+    assert kg.read(interactions=double_clicks, repeats="on").task.repeats
 
 
 def test_later_files_count_a_repeat_and_a_row_given_twice_once():
     dataset = kg.read(interactions=as_events(shop_rows()), target="purchase")
     later = as_events([*shop_rows(range(30, 32)), ("c1", "p1", "wish", START + 40 * DAY)])
-    once = fold_in(dataset, interactions=later)
-    assert len(once.added) == len(fold_in(once, interactions=later).added) == 180
+    once = update_dataset(dataset, interactions=later)
+    assert len(once.added) == len(update_dataset(once, interactions=later).added) == 180
     assert "1 row(s) of the interactions table whose event" in " ".join(once.account)
     assert len(read_held_out(dataset, later)[1]) == 60
     with pytest.raises(kg.InputError, match="trained or tuned on 60"):
@@ -178,7 +177,7 @@ def test_given_splits_keep_their_twins_and_tell_how_many_pairs_are_linked():
 
 def test_a_target_relation_is_named_exactly_or_in_a_list():
     table = as_table(language_facts())
-    assert len(kg.read(kg=table, target="speaks, lives_in").targets) == 2
+    assert len(kg.read(kg=table, target="speaks, lives_in").task.targets) == 2
     with pytest.raises(
         kg.InputError, match=r"no facts of the relation speak.\nDid you mean speaks"
     ):

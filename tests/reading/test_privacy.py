@@ -9,8 +9,8 @@ import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.storage import save_dataset
 from kg_gcnr_jax.explaining.wording import describe
 from kg_gcnr_jax.graph.graph import build_graph
-from kg_gcnr_jax.reading.attributes.facts import describe_user
-from kg_gcnr_jax.reading.updating import fold_in
+from kg_gcnr_jax.reading.attributes.matching import describe_user
+from kg_gcnr_jax.reading.updating import update_dataset
 
 
 def people(count, **columns):
@@ -60,7 +60,7 @@ def test_no_bin_edge_is_one_persons_number_or_date(seed, tmp_path):
 def test_a_removed_user_is_in_no_attribute_cell_of_users_or_items(tmp_path):
     tables = people(12, referrer=["Person0"] * 6 + ["person1"] * 6)
     items = {"item": ["i0", "i1", "i2"], "seller": ["person0@example.org"] * 2 + ["person10"]}
-    dataset = fold_in(kg.read(**tables, items=items), remove_users=["person0"])
+    dataset = update_dataset(kg.read(**tables, items=items), remove_users=["person0"])
     assert "person0" not in saved_text(dataset, tmp_path).lower()
     assert dataset.entities.ids == ["referrer=person1"]
 
@@ -68,14 +68,14 @@ def test_a_removed_user_is_in_no_attribute_cell_of_users_or_items(tmp_path):
 def test_a_removed_number_takes_references_to_it_along_but_no_codes():
     users = {"user": range(1, 41), "referrer": [2] * 20 + [37] * 20, "plan_id": [1, 2] * 20}
     likes = {"user": range(1, 41), "item": ["x"] * 40}
-    dataset = fold_in(kg.read(interactions=likes, users=users), remove_users=["2"])
+    dataset = update_dataset(kg.read(interactions=likes, users=users), remove_users=["2"])
     assert dataset.entities.ids == ["plan_id=1", "plan_id=2", "referrer=37"]
 
 
 def test_a_value_goes_once_an_update_leaves_it_fewer_than_five_users(tmp_path):
     dataset = kg.read(**people(10, plan=["free", "paid"] * 5))
-    removed = fold_in(dataset, remove_users=["person1"])
-    moved = fold_in(dataset, users={"user": ["person1"], "plan": ["free"]})
+    removed = update_dataset(dataset, remove_users=["person1"])
+    moved = update_dataset(dataset, users={"user": ["person1"], "plan": ["free"]})
     assert "paid" not in saved_text(removed, tmp_path) + saved_text(moved, tmp_path)
 
 

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from kg_gcnr_jax.dataset.dataset import PARTS
 from kg_gcnr_jax.dataset.known import known_rows
-from kg_gcnr_jax.dataset.numbering import PARTS, node_map
+from kg_gcnr_jax.dataset.numbering import node_map
 from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.reading.attributes.facts import describe_user, items_where
+from kg_gcnr_jax.reading.attributes.matching import describe_user, items_where
 from kg_gcnr_jax.reading.reading import read
-from kg_gcnr_jax.reading.updating import fold_in, read_held_out
+from kg_gcnr_jax.reading.updating import read_held_out, update_dataset
 
 PUBLIC = Path(__file__).parents[3] / "shared" / "data"
 
@@ -131,7 +132,7 @@ def test_a_test_file_adds_only_its_ids():
 def test_a_held_out_fact_leaves_the_background():
     dataset = read(train=facts("a,r,b"), test=facts("a,r,c"), kg=facts("a,r,c", "a,s,c"))
     assert spelt(dataset, dataset.train) == ["a,r,b", "a,s,c"]
-    assert [dataset.relations.id(row) for row in dataset.targets] == ["r"]
+    assert [dataset.relations.id(row) for row in dataset.task.targets] == ["r"]
 
 
 def test_no_fact_or_attribute_becomes_an_interaction():
@@ -162,7 +163,7 @@ def test_shared_attribute_values_become_facts_and_users_have_no_names(films):
     assert "big,year,year=1984 to 2006" in edges and "alien,stars,q1" in edges
     assert not any("director" in edge for edge in edges) and says(films, "4 seen once")
     assert {"Alien", "Comedy", "Weaver"} <= set(films.names.values())
-    assert "Ann A" not in json.dumps([films.names, films.rules, films.entities.ids])
+    assert "Ann A" not in json.dumps([films.names, films.rules.to_json(), films.entities.ids])
 
 
 def test_free_text_is_left_out_and_lists_are_split():
@@ -176,7 +177,7 @@ def test_free_text_is_left_out_and_lists_are_split():
 def test_the_id_column_is_the_one_that_interactions_use():
     dataset = read(interactions=pairs("a,1", "a,2"), items=table("artist_id,id", "1,1", "1,2"))
     assert dataset.entities.ids == ["artist_id=1"]
-    assert "3" in fold_in(dataset, items=table("artist_id,id", "1,3")).items
+    assert "3" in update_dataset(dataset, items=table("artist_id,id", "1,3")).items
 
 
 @pytest.mark.parametrize(
@@ -229,25 +230,25 @@ def test_a_role_overrides_the_folder_and_other_files_are_named(tmp_path):
 
 def test_an_update_counts_a_row_once_and_turns_likes_around(films):
     rows = table("user,item,rating", "ann,alien,1", "ann,big,5", "bob,big,5", "al,aa,4", "al,aa,4")
-    before = json.dumps(films.rules)
-    new = fold_in(films, interactions=rows)
+    before = json.dumps(films.rules.to_json())
+    new = update_dataset(films, interactions=rows)
     assert spelt(new, new.added) == ["al,interacts,aa", "ann,interacts,big"]
     assert spelt(new, new.dislikes) == ["ann,interacts,alien"]
     answering = known_rows(new, "answers").trained
     assert set(spelt(films, films.train)) - set(spelt(new, answering)) == {"ann,interacts,alien"}
-    again = fold_in(new, interactions=rows)
+    again = update_dataset(new, interactions=rows)
     assert all(spelt(again, getattr(again, p)) == spelt(new, getattr(new, p)) for p in PARTS)
-    assert json.dumps(films.rules) == before
+    assert json.dumps(films.rules.to_json()) == before
 
 
 def test_an_update_reads_dates_in_the_order_that_the_first_file_proved():
     old = read(interactions=table("user,item,date", "a,x,31/01/1970"))
-    new = fold_in(old, interactions=table("user,item,date", "a,y,02/01/1970"))
+    new = update_dataset(old, interactions=table("user,item,date", "a,y,02/01/1970"))
     assert new.added.times.tolist() == [86_400]
 
 
 def test_a_new_item_row_replaces_the_old_attributes_and_keeps_the_facts(films):
-    new = fold_in(films, items=table("item,genres,director", "alien,Comedy,Lynch"))
+    new = update_dataset(films, items=table("item,genres,director", "alien,Comedy,Lynch"))
     assert [e for e in spelt(new, new.train + new.added) if e.startswith("alien")] == [
         "alien,director,director=Lynch",
         "alien,genres,genres=Comedy",
@@ -258,7 +259,7 @@ def test_a_new_item_row_replaces_the_old_attributes_and_keeps_the_facts(films):
 
 
 def test_nodes_and_relations_can_be_followed_through_an_update(films):
-    new = fold_in(films, links=table("item,entity", "abyss,e9"), kg=facts("e9,about,sea"))
+    new = update_dataset(films, links=table("item,entity", "abyss,e9"), kg=facts("e9,about,sea"))
     assert new.relations.ids == [*films.relations, "about"]
     sources = {new.node(row): old for row, old in enumerate(node_map(films, new))}
     assert sources.pop(("entity", "sea")) == UNKNOWN
@@ -267,14 +268,16 @@ def test_nodes_and_relations_can_be_followed_through_an_update(films):
 
 
 def test_removal_leaves_no_trace(films):
-    new = fold_in(
+    new = update_dataset(
         films, interactions=pairs("ann,cars"), remove_users=["ann"], remove_items=["alien"]
     )
     edges = [spelt(new, getattr(new, part)) for part in PARTS]
-    text = json.dumps([edges, new.users.ids, new.items.ids, new.names, new.rules, new.account])
+    text = json.dumps(
+        [edges, new.users.ids, new.items.ids, new.names, new.rules.to_json(), new.account]
+    )
     assert "ann" not in text and "alien" not in text.lower() and "bob,interacts,big" in text
     with pytest.raises(InputError, match="Did you mean ann"):
-        fold_in(films, remove_users=["anne"])
+        update_dataset(films, remove_users=["anne"])
 
 
 def test_an_outside_test_file_is_read_by_the_same_rules(films):

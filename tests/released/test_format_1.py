@@ -9,7 +9,7 @@ import pytest
 from planted import SMALL, as_events, fact_tables
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.reading.attributes.facts import describe_user
+from kg_gcnr_jax.reading.attributes.matching import describe_user
 
 SAVED = Path(__file__).with_name("format_1")
 ASKED = {

@@ -10,7 +10,7 @@ from planted import language_facts
 from sklearn.metrics import roc_auc_score
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.vocabulary import Vocabulary
 from kg_gcnr_jax.evaluation.results import Pairs
 from kg_gcnr_jax.reporting import figures

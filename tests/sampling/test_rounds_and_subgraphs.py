@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from planted import as_table, film_tables
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.graph.graph import build_graph, with_guest
 from kg_gcnr_jax.sampling.interests import sample_queries
 from kg_gcnr_jax.sampling.rounds import Hiding, draw_round

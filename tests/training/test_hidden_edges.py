@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from kg_gcnr_jax.dataset.dataset import Edges
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.graph.graph import graphs_tuple
 from kg_gcnr_jax.graph.statistics import remeasure
 from kg_gcnr_jax.networks.scorer import Inputs

@@ -1,25 +1,16 @@
-"""Attribute columns as facts, and the questions that are asked by attribute.
-
-`rules["attributes"][kind][column]` is a column's `Rule`. `rules["holders"][column]` lists the items
-under each exact value, since the graph has only bins and shared values.
-"""
+"""Attribute columns as facts."""
 
 import collections
-import copy
-import dataclasses
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 
-from kg_gcnr_jax.dataset.dataset import LEAST_USERS, Dataset
-from kg_gcnr_jax.dataset.numbering import rows_of
-from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
-from kg_gcnr_jax.errors import InputError, did_you_mean
-from kg_gcnr_jax.reading.attributes.rules import Rule
-from kg_gcnr_jax.reading.events import background_relation, event_names
-from kg_gcnr_jax.reading.id_edges import Ids, Reading, Rows
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.rules import LEAST_USERS, AttributeRule, ReadingRules
+from kg_gcnr_jax.reading.attributes.rules import fit_rule, read_cells
+from kg_gcnr_jax.reading.id_edges import IdEdges, Ids, Reading
 from kg_gcnr_jax.tables import values
 from kg_gcnr_jax.tables.columns import plain
 from kg_gcnr_jax.tables.table import Table
@@ -27,12 +18,12 @@ from kg_gcnr_jax.tables.table import Table
 Holders = dict[str, list[str]]
 
 
-def attribute_rows(table: Table, place: int, kind: str, old: Dataset, reading: Reading) -> Rows:
+def attribute_rows(table: Table, place: int, kind: str, old: Dataset, reading: Reading) -> IdEdges:
     """The facts of one column. A value needs enough holders, or a node that is already there."""
     column, rule = _rule(table, place, kind, reading)
     holders = {} if rule.kind == "text" else _holders(table, place, kind, rule, reading)
     if kind == "item" and rule.kind != "text":
-        stored = reading.rules.setdefault("holders", {})
+        stored = reading.rules.holders
         holders = stored[column] = _merged([*stored.get(column, {}).items(), *holders.items()])
     known = value_nodes(old, column)
     labelled = ((rule.label(value), ids) for value, ids in holders.items())
@@ -43,108 +34,24 @@ def attribute_rows(table: Table, place: int, kind: str, old: Dataset, reading: R
     heads = Ids.of(kind, [id_ for ids in shared.values() for id_ in ids])
     codes = np.repeat(np.arange(len(shared)), np.array([len(ids) for ids in shared.values()], int))
     tails = Ids("entity", [f"{column}={label}" for label in shared], codes)
-    relation = Ids.of("relation", [background_relation(column, reading.rules)])
-    return Rows(table.name, heads, relation, tails)
+    relation = Ids.of("relation", [reading.rules.background_relation(column)])
+    return IdEdges(table.name, heads, relation, tails)
 
 
-def forget_items(rules: dict, items: Iterable[str]) -> None:
+def forget_items(rules: ReadingRules, items: Iterable[str]) -> None:
     gone = set(items)
-    for column, holders in rules.get("holders", {}).items():
+    for column, holders in rules.holders.items():
         kept = ((value, [id_ for id_ in ids if id_ not in gone]) for value, ids in holders.items())
-        rules["holders"][column] = {value: ids for value, ids in kept if ids}
+        rules.holders[column] = {value: ids for value, ids in kept if ids}
 
 
 def value_rows(dataset: Dataset, kind: str) -> list[int]:
     """The nodes that are attribute values of items or of users."""
     return [
-        row for column in _columns(dataset, kind) for row in value_nodes(dataset, column).values()
+        row
+        for column in dataset.rules.attributes[kind]
+        for row in value_nodes(dataset, column).values()
     ]
-
-
-def describe_user(
-    dataset: Dataset, attributes: Mapping[str, object]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The relation rows and node rows of a new user's attribute edges."""
-    edges = []
-    for asked, cell in attributes.items():
-        column = _match(asked, _columns(dataset, "user"), "Users have no attribute")
-        rule, found = _asked(dataset, "user", column, cell)
-        nodes = value_nodes(dataset, column)
-        (relation,) = dataset.relations.rows([background_relation(column, dataset.rules)])
-        for label in map(rule.label, found):
-            if rule.kind == "category" or label in nodes:  # A rare number has no node.
-                edges.append(
-                    (relation, nodes[_match(label, nodes, f"Too few users have the {column}")])
-                )
-    relations, rows = np.array(sorted(set(edges)), np.int32).reshape(-1, 2).T
-    return relations, rows
-
-
-def items_where(dataset: Dataset, conditions: Mapping[str, str]) -> np.ndarray:
-    """The rows of the items that meet every condition: column=value, or relation=entity."""
-    rows = np.arange(dataset.items.stop, dtype=np.int32)
-    columns = _columns(dataset, "item")
-    of_users = [background_relation(name, dataset.rules) for name in _columns(dataset, "user")]
-    of_users += event_names(dataset.rules)
-    relations = [name for name in dataset.relations if name not in of_users]
-    for asked, value in conditions.items():
-        name = _match(asked, [*columns, *relations], "Items have no attribute or relation")
-        find = _by_attribute if name in columns else _by_fact
-        rows = rows[np.isin(rows, find(dataset, name, value))]
-    return rows
-
-
-def _by_attribute(dataset: Dataset, column: str, cell: str) -> np.ndarray:
-    rule, found = _asked(dataset, "item", column, cell, bins=True)
-    holders = dataset.rules["holders"][column]
-    if not found:
-        found = [value for value in holders if rule.label(value) == cell]
-    matches = (_match(value, holders, f"No item has the {column}") for value in found)
-    return dataset.items.rows(id_ for value in matches for id_ in holders[value])
-
-
-def _by_fact(dataset: Dataset, relation: str, value: str) -> np.ndarray:
-    (row,) = dataset.relations.rows([relation])
-    facts = (
-        dataset.train[dataset.train.relations == row]
-        + dataset.added[dataset.added.relations == row]
-    )
-    ends, others = np.r_[facts.heads, facts.tails], np.r_[facts.tails, facts.heads]
-    ends, others = ends[ends < dataset.items.stop], others[ends < dataset.items.stop]
-    wanted = rows_of(dataset, "entity", [str(value)])
-    if wanted[0] == UNKNOWN or wanted[0] not in others:
-        names = {n: dataset.names.get(n, dataset.node(n)[1]) for n in np.unique(others).tolist()}
-        name = _match(str(value), names.values(), f"No item has the {relation}")
-        wanted = np.array([node for node in names if names[node] == name])
-    return ends[np.isin(others, wanted)]
-
-
-def _asked(
-    dataset: Dataset, kind: str, column: str, cell: object, bins: bool = False
-) -> tuple[Rule, list[str]]:
-    """The exact values in a cell that was asked about; none for a bin's own label."""
-    rule = Rule(**copy.deepcopy(_columns(dataset, kind)[column]))
-    if rule.kind == "text":
-        raise InputError(f"The column {column} is free text and was left out. Use another.")
-    text = str(list(cell) if isinstance(cell, tuple | set) else cell).strip()
-    (found,) = rule.read([text], column)
-    if not found and not (bins and text in rule.labels):
-        raise InputError(f"{column}={text} names no {rule.kind}. Give one exact value.")
-    return rule, found
-
-
-def _match(asked: str, known: Iterable[str], problem: str) -> str:
-    names = list(known)
-    if asked in names:
-        return asked
-    if same := [name for name in names if folded(name) == folded(asked)]:
-        return same[0]
-    hint = did_you_mean(asked, names) or f"Some that exist: {', '.join(names[:10]) or 'none'}."
-    raise InputError(f"{problem} {asked}. {hint}")
-
-
-def _columns(dataset: Dataset, kind: str) -> dict[str, dict]:
-    return dataset.rules.get("attributes", {}).get(kind, {})
 
 
 def value_nodes(dataset: Dataset, column: str) -> dict[str, int]:
@@ -152,8 +59,8 @@ def value_nodes(dataset: Dataset, column: str) -> dict[str, int]:
     return {id_.removeprefix(prefix): row for row, id_ in ids if id_.startswith(prefix)}
 
 
-def _rule(table: Table, place: int, kind: str, reading: Reading) -> tuple[str, Rule]:
-    rules = reading.rules.setdefault("attributes", {}).setdefault(kind, {})
+def _rule(table: Table, place: int, kind: str, reading: Reading) -> tuple[str, AttributeRule]:
+    rules = reading.rules.attributes[kind]
     title = table.title(place)
     column = next((known for known in rules if plain(known) == plain(title)), title)
     if column not in rules:
@@ -165,15 +72,14 @@ def _rule(table: Table, place: int, kind: str, reading: Reading) -> tuple[str, R
                 ["id", "cell"], use_threads=False
             )
             cells = pairs.aggregate([])["cell"].combine_chunks()
-        rule = Rule.fit(typed, cells, where, reading.options, personal=kind == "user")
-        rules[column] = dataclasses.asdict(rule)
-    return column, Rule(**rules[column])
+        rules[column] = fit_rule(typed, cells, where, reading.options, personal=kind == "user")
+    return column, rules[column]
 
 
-def _holders(table: Table, place: int, kind: str, rule: Rule, reading: Reading) -> Holders:
+def _holders(table: Table, place: int, kind: str, rule: AttributeRule, reading: Reading) -> Holders:
     cells = Ids.of("cell", table.columns[place])
     where = f"{table.name}, column {table.title(place)}"
-    found = rule.read(cells.distinct, where)
+    found = read_cells(rule, cells.distinct, where)
     unread = np.array([not some for some in found], bool)[cells.codes]
     if rule.kind != "category" and (
         lost := (unread & ~values.is_missing(table.columns[place])).sum()
@@ -192,15 +98,15 @@ def _merged(groups: Iterable[tuple[str, list[str]]]) -> Holders:
     spellings: dict[str, str] = {}
     merged: Holders = collections.defaultdict(list)
     for value, ids in groups:
-        merged[spellings.setdefault(folded(value), value)] += ids
+        merged[spellings.setdefault(caseless(value), value)] += ids
     return {value: sorted(set(ids)) for value, ids in merged.items()}
 
 
-def folded(value: str) -> str:
+def caseless(value: str) -> str:
     return unicodedata.normalize("NFKC", value).casefold()
 
 
-def _summary(place: str, rule: Rule, shared: Holders, groups: Holders, kind: str) -> str:
+def _summary(place: str, rule: AttributeRule, shared: Holders, groups: Holders, kind: str) -> str:
     if rule.kind == "text":
         return f"{place}: left out as free text."
     kept = f"{place}: {len(shared):,} " + (f"{rule.kind} bin(s)" if rule.labels else "value(s)")

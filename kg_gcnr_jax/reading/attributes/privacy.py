@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import LEAST_USERS, Dataset
-from kg_gcnr_jax.dataset.numbering import PARTS, changed, renumber
+from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
+from kg_gcnr_jax.dataset.numbering import changed, renumber
+from kg_gcnr_jax.dataset.rules import LEAST_USERS
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.reading.attributes.facts import folded, value_nodes, value_rows
+from kg_gcnr_jax.reading.attributes.facts import caseless, value_nodes, value_rows
 
 
 def without_rare_user_values(dataset: Dataset, notes: list[str]) -> Dataset:
@@ -33,10 +34,10 @@ def without_rare_user_values(dataset: Dataset, notes: list[str]) -> Dataset:
 
 def forget_user_ids(dataset: Dataset, users: Collection[str]) -> set[str]:
     """Takes the values that name these users out of the rules, and returns their entities."""
-    ids, entities = {folded(user) for user in users}, set()
-    for kind, columns in dataset.rules.get("attributes", {}).items() if ids else ():
-        for column in (name for name, rule in columns.items() if not rule["labels"]):
-            holders = dataset.rules.get("holders", {}).get(column, {}) if kind == "item" else {}
+    ids, entities = {caseless(user) for user in users}, set()
+    for kind, columns in dataset.rules.attributes.items() if ids else ():
+        for column in (name for name, rule in columns.items() if not rule.labels):
+            holders = dataset.rules.holders.get(column, {}) if kind == "item" else {}
             values = {*value_nodes(dataset, column), *holders}
             numbers_count = _holds_user_numbers(values, dataset)
             for value in values:
@@ -58,7 +59,7 @@ def _phrases(value: str) -> set[str]:
     >>> sorted(_phrases("Ann-1 b"))
     ['1', '1 b', 'ann', 'ann-1', 'ann-1 b', 'b']
     """
-    text = folded(value)
+    text = caseless(value)
     words = list(re.finditer(r"\w+", text))[:20]
     runs = ((first, last) for at, first in enumerate(words) for last in words[at:])
     return {text, *(text[first.start() : last.end()] for first, last in runs)}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import LEAST_USERS
+from kg_gcnr_jax.dataset.rules import LEAST_USERS
 
 MOST_DIGITS = 3  # More would give away most of a telephone number.
 LEEWAY = 0.4  # How far an edge may move from an even cut, as a share of a bin.

@@ -13,8 +13,9 @@ from jaxtyping import Array
 
 from kg_gcnr_jax import ops
 from kg_gcnr_jax.compiling import jit
-from kg_gcnr_jax.dataset.answer_sets import Questions
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ops._arrays import UNCHECKED
 from kg_gcnr_jax.ranking.layout import Layout
@@ -103,7 +104,7 @@ def _steps(
         shift = {"table": factors.shift(visible, rng)} if factors else {}
         whole, shift = run.layout.put((whole, shift))
 
-        def ask(questions: Questions, rng: np.random.Generator) -> Examples:
+        def ask(questions: AnswerSets, rng: np.random.Generator) -> Examples:
             batch = Examples(whole, shift, *_ask(builder, questions, rates, rng))
             if not samples:
                 return batch
@@ -132,7 +133,7 @@ def _answer_rates(dataset: Dataset, share: float) -> np.ndarray:
     """Each candidate's expected share of a round's answers."""
 
     def rates(edges: Edges) -> np.ndarray:
-        return shares_of(Questions.of(edges, dataset).answers, dataset.num_candidates)
+        return shares_of(AnswerSets.of(edges, dataset).answers, dataset.num_candidates)
 
     train, targets = dataset.train, dataset.is_target(dataset.train)
     if not (extra := background_asked(dataset, share)):
@@ -142,7 +143,7 @@ def _answer_rates(dataset: Dataset, share: float) -> np.ndarray:
 
 
 def _ask(
-    builder: BatchBuilder, questions: Questions, rates: np.ndarray, rng: np.random.Generator
+    builder: BatchBuilder, questions: AnswerSets, rates: np.ndarray, rng: np.random.Generator
 ) -> tuple[Any, ...]:
     size = max(builder.config.embedding.candidates, len(questions))
     needed = questions.answers[questions.offsets[:-1] + rng.integers(questions.sizes)]

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
-from kg_gcnr_jax.graph.graph import both_ways
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges, both_ways
 
 FACT_WEIGHTS = (0.0, 0.4)  # Against an interaction. At 0, a graph that misleads does no harm.
 EVIDENCE_WEIGHT = 0.5  # Of another event than the target.

@@ -12,7 +12,7 @@ from jaxtyping import Array
 
 from kg_gcnr_jax import ops
 from kg_gcnr_jax.compiling import jit
-from kg_gcnr_jax.dataset.answer_sets import Questions
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.networks.mix import (
     MISFIT_LOG_ODDS,
     SLOPES_PAST_CEILING,
@@ -64,7 +64,7 @@ def fit_mix(run: Run, params: Params, time_is_up: Callable[[], bool]) -> Params:
             break
     lists = jax.tree.map(lambda *parts: np.concatenate(parts), *gathered)
     answers = lists.labels.sum(1, dtype=np.float32)
-    weights = np.minimum(answers, 1) if run.dataset.recommends else answers
+    weights = np.minimum(answers, 1) if run.dataset.task.judges_lists else answers
     mix = params["mix"] | {"misfit": _misfit_log_odds(run)}
     if run.config.mix.enabled:
         mix |= _minimise(_ranking_losses, _part(mix, WEIGHTS), lists, weights)
@@ -83,7 +83,7 @@ def _ceilings(lists: Shortlists) -> Params:
 
 def _misfit_log_odds(run: Run) -> np.float32:
     """How seldom a validation fact has an end that its other facts would not have suggested."""
-    if run.dataset.recommends:
+    if not run.dataset.task.both_ends:
         return np.float32(MISFIT_LOG_ODDS)
     facts, kinds = run.dataset.valid, run.view.kinds
     inverses = facts.relations + len(run.dataset.relations)
@@ -98,14 +98,14 @@ def _as_trained(params: Params) -> Params:
     return params["mix"] | {"weights": weights}
 
 
-def _shortlist(run: Run, questions: Questions, scored: Scored) -> Shortlists:
+def _shortlist(run: Run, questions: AnswerSets, scored: Scored) -> Shortlists:
     count, size = len(scored.rows), scored.scores.shape[1]
     allowed, rng = scored.allowed[:count], run.rng("mix", scored.rows[0])
     # A node without any edge is a candidate only because validation names it, which is no clue.
     linked = run.view.builder.graph.degrees[:size] > 0
     asked = _with_few_answers(questions[scored.rows], rng)
     shown = asked.labels(np.arange(size)) & allowed & linked
-    run.valid.strike(allowed, asked.heads, asked.relations)
+    run.valid.mask_answers(allowed, asked.heads, asked.relations)
     allowed |= shown
     order = np.where(shown, np.inf, np.where(allowed, scored.scores[:count], -np.inf))
     starts, stands_for = _bands(size, int(np.clip(ALL_PLACES // len(questions), *PLACES)))
@@ -127,7 +127,7 @@ def _shortlist(run: Run, questions: Questions, scored: Scored) -> Shortlists:
     )
 
 
-def _with_few_answers(questions: Questions, rng: np.random.Generator) -> Questions:
+def _with_few_answers(questions: AnswerSets, rng: np.random.Generator) -> AnswerSets:
     """At most half of the leaders' places go to answers, drawn at random."""
     owners = questions.owners
     places = np.argsort(np.argsort(owners + rng.random(len(owners)))) - questions.offsets[owners]

@@ -16,7 +16,7 @@ from jaxtyping import Array
 
 from kg_gcnr_jax import ops
 from kg_gcnr_jax.compiling import jit
-from kg_gcnr_jax.dataset.answer_sets import Questions
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.networks.paths import one_at_a_time, open_slots
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.layout import AXIS, Layout
@@ -58,11 +58,11 @@ def _steps(run: Run, start: Place) -> Generator[Step, None, None]:
     config, layout, parts = run.config.paths, run.layout, _parts(run)
     own = hosts.share(layout.padded(config.batch_size))  # Padding asks again, for no answer.
 
-    def rounds() -> Iterator[list[tuple[BatchBuilder, Questions]]]:
+    def rounds() -> Iterator[list[tuple[BatchBuilder, AnswerSets]]]:
         for round_, builder, rng in run.rounds("paths", config.hidden_share, start[0]):
             yield [(builder, asked) for asked in run.draw(round_.questions, config.batch_size, rng)]
 
-    def cut(job: tuple[Place, tuple[BatchBuilder, Questions]]) -> Step:
+    def cut(job: tuple[Place, tuple[BatchBuilder, AnswerSets]]) -> Step:
         place, (builder, questions) = job
         asked = questions[own % config.batch_size]
         whole = examples(builder, asked.only(own[asked.owners] < config.batch_size))
@@ -73,7 +73,7 @@ def _steps(run: Run, start: Place) -> Generator[Step, None, None]:
     yield from map_ahead(cut, placed(rounds(), start), max(1, num_workers() - 1))
 
 
-def examples(builder: BatchBuilder, questions: Questions) -> Examples:
+def examples(builder: BatchBuilder, questions: AnswerSets) -> Examples:
     subgraphs = builder.subgraphs(questions.heads, questions.relations)
     nodes, owners = subgraphs.nodes, questions.owners
     found = (nodes.rows[owners] == questions.answers[:, None]) & nodes.answerable[owners]

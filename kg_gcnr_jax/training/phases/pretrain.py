@@ -16,7 +16,8 @@ from jaxtyping import Array
 
 from kg_gcnr_jax import ops
 from kg_gcnr_jax.compiling import jit
-from kg_gcnr_jax.dataset.dataset import Dataset, Edges
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.networks.embedding import with_loops
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.layout import Layout
@@ -47,7 +48,7 @@ def pretrain_phase(run: Run, params: Params) -> Phase:
     config = run.config.pretrain
 
     def validate(bare: Params) -> np.ndarray:
-        if run.dataset.recommends:  # Validation holds interactions, which this phase never sees.
+        if run.dataset.task.asker == "user":  # This phase sees no user, so cannot answer one.
             return np.zeros(0)
         return run.validate({"embedding": params["embedding"] | bare, "mix": params["mix"]})
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from kg_gcnr_jax.config import get_config, model_settings
-from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.dataset.numbering import PARTS
+from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
 from kg_gcnr_jax.inference.migrations import config_from_format_1
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime.checkpoints import FORMAT_VERSION
@@ -45,7 +44,7 @@ def fingerprint(dataset: Dataset) -> dict[str, str]:
             total.update(np.ascontiguousarray(column).data)
         found[name] = f"{len(edges):,} rows, {total.hexdigest()[:12]}"
     found["names"] = f"{len(dataset.names):,} names, {digest(sorted(dataset.names.items()))}"
-    found["attribute values"] = digest(dataset.rules.get("holders", {}))
+    found["attribute values"] = digest(dataset.rules.holders)
     return found
 
 

@@ -1,0 +1,132 @@
+"""Edges in row numbers, and how they are compared."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+# Within these, an edge fits in one 64-bit key.
+MAX_NODES, MAX_RELATIONS = 20_000_000, 20_000
+SAME_VISIT = 1e-3  # A row this soon after the last, as a share of all the time, is no return.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Edges:
+    """(head, relation, tail) rows, each pointing the way its input row does.
+
+    A row recurs, at other times, only if it is an event other than the target, or if items repeat.
+    """
+
+    heads: np.ndarray
+    relations: np.ndarray
+    tails: np.ndarray
+    times: np.ndarray  # Epoch seconds; NaN where there is none.
+
+    @classmethod
+    def of(
+        cls,
+        heads: ArrayLike = (),
+        relations: ArrayLike = 0,
+        tails: ArrayLike = (),
+        times: ArrayLike = np.nan,
+    ) -> Self:
+        """Edges from columns; a single value stands for a whole column."""
+        columns = np.broadcast_arrays(heads, relations, tails, times)
+        kinds = (np.int32, np.int32, np.int32, np.float64)
+        return cls(*(np.array(column, kind) for column, kind in zip(columns, kinds, strict=True)))
+
+    @property
+    def columns(self) -> tuple[np.ndarray, ...]:
+        return self.heads, self.relations, self.tails, self.times
+
+    def __len__(self) -> int:
+        return len(self.heads)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(*(column[rows] for column in self.columns))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*map(np.concatenate, zip(self.columns, other.columns, strict=True)))
+
+
+def both_ways(edges: Edges, num_relations: int) -> Edges:
+    """The edges, then their inverses."""
+    return edges + Edges(edges.tails, edges.relations + num_relations, edges.heads, edges.times)
+
+
+def _keys(edges: Edges) -> np.ndarray:
+    return (
+        edges.heads.astype(np.int64) * MAX_RELATIONS + edges.relations
+    ) * MAX_NODES + edges.tails
+
+
+def latest(edges: Edges) -> np.ndarray:
+    """The position of each edge's last occurrence, by time and then by row; in edge order."""
+    if not len(edges):
+        return np.arange(0)
+    keys = _keys(edges)
+    order = np.argsort(keys)
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    if len(starts) == len(edges):
+        return order
+    times = np.nan_to_num(edges.times[order], nan=-np.inf)
+    last = np.repeat(np.maximum.reduceat(times, starts), np.diff(starts, append=len(edges)))
+    return np.maximum.reduceat(np.where(times == last, order, -1), starts)
+
+
+def distinct(edges: Edges) -> Edges:
+    """Each edge once for each time that it occurred; in edge order, then by time."""
+    return edges[np.unique(_timed_keys(edges), return_index=True)[1]]
+
+
+def firsts(edges: Edges) -> np.ndarray:
+    """Where each run of one edge's occurrences starts, in the order that `distinct` gives."""
+    return np.flatnonzero(np.diff(_keys(edges), prepend=-1))
+
+
+def _timed_keys(edges: Edges) -> np.ndarray:
+    if np.isnan(edges.times).all():
+        return _keys(edges)
+    keys, moments = (np.unique(c, return_inverse=True)[1] for c in (_keys(edges), edges.times))
+    return keys.astype(np.int64) << 32 | moments
+
+
+def among(edges: Edges, *others: Edges, timed: bool = False) -> np.ndarray:
+    """Which of `edges` are in any of `others`; if `timed`, at the same time too."""
+    keys = (_timed_keys if timed else _keys)(sum(others, edges))
+    return _is_in(*np.split(keys, [len(edges)]))
+
+
+def last_times(edges: Edges, others: Edges) -> np.ndarray:
+    """For each of `edges`, its latest time among `others`; NaN if it has none there."""
+    last = others[latest(others)]
+    keys, wanted = np.append(_keys(last), np.iinfo(np.int64).max), _keys(edges)
+    places = np.searchsorted(keys, wanted)
+    return np.where(keys[places] == wanted, np.append(last.times, np.nan)[places], np.nan)
+
+
+def pair_keys(edges: Edges) -> np.ndarray:
+    """Equal for edges that join the same two nodes, by any relation and either way."""
+    low, high = np.minimum(edges.heads, edges.tails), np.maximum(edges.heads, edges.tails)
+    return low.astype(np.int64) << 32 | high
+
+
+def linking(edges: Edges, others: Edges) -> np.ndarray:
+    """Which of `edges` join two nodes that one of `others` joins."""
+    return _is_in(pair_keys(edges), pair_keys(others))
+
+
+def _is_in(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
+    known = np.sort(np.append(known, np.iinfo(np.int64).max))
+    return known[np.searchsorted(known, keys)] == keys
+
+
+def return_gaps(edges: Edges) -> np.ndarray:
+    """For each return of a user to an item, the seconds since the time before."""
+    edges = distinct(edges[np.isfinite(edges.times)])
+    if not len(edges):
+        return np.zeros(0)
+    gaps = np.diff(edges.times, prepend=0)
+    gaps[firsts(edges)] = 0
+    return gaps[gaps > SAME_VISIT * np.ptp(edges.times)]
