@@ -4,7 +4,7 @@ import dataclasses
 
 from ml_collections import ConfigDict
 
-from kg_gcnr_jax.tables.options import ReadOptions
+from kg_gcnr_jax.dataset.options import ReadOptions
 
 
 def get_config() -> ConfigDict:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import shlex
 from pathlib import Path
@@ -56,7 +57,7 @@ def train(given: Given) -> None:
 def evaluate(given: Given) -> None:
     from kg_gcnr_jax.reporting.text import metrics_table
 
-    metrics = kg.load(given.run).evaluate(
+    metrics = _load(given.run, given).evaluate(
         given.test,
         k=given.k,
         candidates=given.candidates,
@@ -70,7 +71,7 @@ def evaluate(given: Given) -> None:
 def compare(given: Given) -> None:
     from kg_gcnr_jax.reporting.text import comparison_table
 
-    first, second = map(kg.load, given.runs)
+    first, second = (_load(run, given) for run in given.runs)
     found = kg.compare(first, second, given.test, k=given.k)
     show(json.dumps(found) if given.json else comparison_table(found, *given.runs))
 
@@ -122,6 +123,7 @@ def update(given: Given) -> None:
         **{role: getattr(given, role) for role in UPDATABLE},
         remove_users=given.remove_user or (),
         remove_items=given.remove_item or (),
+        options=given.options,
     )
     tell(*new.dataset.account[len(old.dataset.account) :])
     new.save(given.workdir)
@@ -166,7 +168,16 @@ def _model_to_ask(given: Given) -> kg.Model:
         from kg_gcnr_jax.tables.writing import check_output
 
         check_output(given.output)
-    return kg.load(given.run)
+    return _load(given.run, given)
+
+
+def _load(run: str, given: Given) -> kg.Model:
+    """The run's model, which reads this command's files as `--config.data.KEY` says."""
+    model = kg.load(run)
+    if not given.options:
+        return model
+    rules = model.dataset.rules.with_options(given.options)
+    return dataclasses.replace(model, dataset=dataclasses.replace(model.dataset, rules=rules))
 
 
 def _by_column(flag: str, conditions: list[tuple[str, str]] | None) -> dict[str, str]:

@@ -4,7 +4,7 @@ from kg_gcnr_jax.cli import actions
 from kg_gcnr_jax.cli.parsing import Command, Flag
 
 _TABLES = {
-    role: Flag(role, "FILE", columns)
+    role: Flag(role, "FILES", columns, repeats=True)
     for role, columns in {
         "interactions": "Rows of user, item, and optionally timestamp, event and rating.",
         "train": "Interactions or facts to train on, where you have split them.",

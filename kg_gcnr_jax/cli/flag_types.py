@@ -34,13 +34,14 @@ def _condition(word: str) -> tuple[str, str]:
     return column, value
 
 
+_PATHS = ("FILE", "FILES", "DIR", "RUN", "NEW_RUN", "NAME_OR_PATH")
 TYPES: dict[str, FlagType] = {
     "ID": str,
     "K": _taking(flags.IntegerParser(lower_bound=1).parse, "a positive integer"),
     "SEED": _taking(flags.IntegerParser(lower_bound=0).parse, "an integer from 0"),
     "MINUTES": _taking(flags.FloatParser(lower_bound=0).parse, "a number from 0"),
     "COLUMN=VALUE": _taking(_condition, "COLUMN=VALUE"),
-    **dict.fromkeys(("FILE", "DIR", "RUN", "NEW_RUN", "NAME_OR_PATH"), _taking(_path, "a path")),
+    **dict.fromkeys(_PATHS, _taking(_path, "a path")),
 }
 
 

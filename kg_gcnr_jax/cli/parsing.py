@@ -11,7 +11,8 @@ from kg_gcnr_jax.cli.flag_types import TYPES, override_type
 from kg_gcnr_jax.cli.printing import show
 from kg_gcnr_jax.errors import InputError, did_you_mean
 
-Given = argparse.Namespace  # A value for each flag, and `runs`, `run` and `started`.
+Given = argparse.Namespace  # A value for each flag, and `runs`, `run`, `options` and `started`.
+_ABOUT_LATER_FILES = "--config.data.KEY=VALUE says how a file is written, as for train."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +38,12 @@ class Command:
     runs: int = 1  # How many finished runs it takes.
     one_of: tuple[tuple[str, ...], ...] = ()  # Flags from exactly one group must be given.
     note: str = ""
+
+    @property
+    def reads_later_files(self) -> bool:
+        """Whether it reads files by a run's rules, which `--config.data.KEY` may then change."""
+        reading = [flag for flag in self.flags if flag.value in ("FILE", "FILES")]
+        return bool(self.runs) and any(flag.name != "output" for flag in reading)
 
     @property
     def choice(self) -> str:
@@ -73,9 +80,12 @@ class _StoreOnce(argparse.Action):
 def parse(command: Command, words: Sequence[str], commands: Collection[Command]) -> Given:
     """The other `commands` are for telling where a stray flag belongs."""
     parser = _parser_of(command)
-    given, rest = parser.read(_with_values_joined(words, command))
+    given, rest = parser.read(_with_files_flagged(_with_values_joined(words, command), command))
     if "config" in given:
         rest = _apply_overrides(given, rest, parser.prog)
+    given.options = {}
+    if command.reads_later_files and any(word.startswith("--config.data.") for word in rest):
+        rest = _take_reading_options(given, rest, parser.prog)
     if stray := next((word for word in rest if word.startswith("-")), None):
         name = stray.lstrip("-").partition("=")[0]
         parser.error(f"{command.name} has no flag --{name}.", _hint(command, name, commands))
@@ -88,10 +98,13 @@ def parse(command: Command, words: Sequence[str], commands: Collection[Command])
 def _parser_of(command: Command) -> _Parser:
     required = [flag.spelling for flag in command.flags if flag.required]
     about_runs = "RUN is the --workdir of a finished run." if command.runs else ""
+    about_files = _ABOUT_LATER_FILES if command.reads_later_files else ""
     parser = _Parser(
         f"kg-gcnr {command.name}",
         usage=" ".join(["%(prog)s", *["RUN"] * command.runs, *required, "[FLAGS]"]),
-        description=" ".join([command.summary, about_runs, command.note, command.choice]),
+        description=" ".join(
+            [command.summary, about_runs, command.note, about_files, command.choice]
+        ),
     )
     for flag in command.flags:
         about = flag.help + " Repeatable." * flag.repeats
@@ -116,6 +129,37 @@ def _with_values_joined(words: Sequence[str], command: Command) -> list[str]:
         else:
             joined.append(word)
     return joined
+
+
+def _with_files_flagged(words: list[str], command: Command) -> list[str]:
+    """A shell turns `--items *.csv` into several words. Once RUN is known, each is a file."""
+    takes_files = tuple(f"--{flag.name}=" for flag in command.flags if flag.value == "FILES")
+    flagged: list[str] = []
+    runs_left = command.runs
+    for word in words:
+        if not word.startswith("-"):
+            if not runs_left and flagged and flagged[-1].startswith(takes_files):
+                word = f"{flagged[-1].partition('=')[0]}={word}"
+            runs_left = max(runs_left - 1, 0)
+        flagged.append(word)
+    return flagged
+
+
+def _take_reading_options(given: Given, words: list[str], prog: str) -> list[str]:
+    """Puts each `--config.data.KEY` into `given.options`, and returns the other words."""
+    from kg_gcnr_jax.dataset.options import ReadOptions  # Not needed by --help.
+
+    parser = _Parser(prog, argument_default=argparse.SUPPRESS)
+    for key, default in dataclasses.asdict(ReadOptions()).items():
+        parser.add_argument(f"--config.data.{key}", dest=key, type=override_type(default))
+    options, rest = parser.read(words)
+    given.options = vars(options)
+    prefix = "--config.data."
+    for key in (
+        word.removeprefix(prefix).partition("=")[0] for word in rest if word.startswith(prefix)
+    ):
+        ReadOptions.of(**{key: ""})  # Says that there is none, and which is nearest.
+    return rest
 
 
 def _apply_overrides(given: Given, words: list[str], prog: str) -> list[str]:

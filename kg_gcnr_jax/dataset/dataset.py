@@ -1,6 +1,7 @@
 """What reading gives: vocabularies, typed edges, the task and the split."""
 
 import dataclasses
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,22 @@ from kg_gcnr_jax.dataset.task import Kind, Task
 from kg_gcnr_jax.dataset.vocabulary import Vocabulary
 
 NO_EDGES = Edges.of()
+
+
+class OrderLines(NamedTuple):
+    """Purchases and returns, with the units of each."""
+
+    edges: Edges = NO_EDGES
+    quantities: np.ndarray = np.zeros(0, np.float32)  # Negative for a return.
+
+    def select(self, rows: np.ndarray) -> "OrderLines":
+        return OrderLines(self.edges[rows], self.quantities[rows])
+
+    def followed_by(self, more: "OrderLines") -> "OrderLines":
+        return OrderLines(self.edges + more.edges, np.append(self.quantities, more.quantities))
+
+
+NO_ORDER_LINES = OrderLines()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,6 +45,7 @@ class Dataset:
     rules: ReadingRules = dataclasses.field(default_factory=ReadingRules)
     names: dict[int, str] = dataclasses.field(default_factory=dict)  # Display names by node.
     account: tuple[str, ...] = ()  # What was read, merged and dropped, a sentence each.
+    num_values: int = 0  # When completing, the last entities are attribute values, and no answers.
 
     train: Edges = NO_EDGES  # The target edges to learn from, and all the background.
     valid: Edges = NO_EDGES
@@ -42,13 +60,16 @@ class Dataset:
     added: Edges = NO_EDGES
     num_recent: int = 0  # The last of those, which are few enough to lie in the graph's overlay.
 
-    # Pairs whose last row is no like (low stars, a zero label). They are never recommended, and
-    # any like of theirs in another part stays out of the graph.
+    # Pairs whose last row is no like (low stars, a zero label, a return of all that was bought),
+    # and denied facts. They are never answers, and stay out of the graph whatever part has them.
     dislikes: Edges = NO_EDGES
     # The same, as they stood at three earlier moments.
     dislikes_before_valid: Edges = NO_EDGES
     dislikes_before_test: Edges = NO_EDGES
     dislikes_before_recent: Edges = NO_EDGES
+
+    # Of the pairs that are more than one purchase of one unit, for a later return to count against.
+    order_lines: OrderLines = NO_ORDER_LINES
 
     @property
     def num_nodes(self) -> int:
@@ -56,11 +77,12 @@ class Dataset:
 
     @property
     def candidates(self) -> Vocabulary:
-        return self.vocabulary(self.task.answer)
+        of_kind = self.vocabulary(self.task.answer)
+        return of_kind.first(len(of_kind) - self.num_values)
 
     @property
     def num_candidates(self) -> int:
-        return self.candidates.stop
+        return self.vocabulary(self.task.answer).stop - self.num_values
 
     def vocabulary(self, kind: str) -> Vocabulary:
         """Of `item`, `entity`, `user` or `relation`."""
@@ -69,6 +91,10 @@ class Dataset:
     def is_event(self, edges: Edges) -> np.ndarray:
         """Which edges are interactions, of the target or of any other event."""
         return (edges.heads >= self.users.start) & (edges.tails < self.items.stop)
+
+    def can_be_asked(self, edges: Edges) -> np.ndarray:
+        """Which facts join two possible answers, so that either end can be asked for."""
+        return np.maximum(edges.heads, edges.tails) < self.num_candidates
 
     def is_target(self, edges: Edges) -> np.ndarray:
         return np.isin(edges.relations, self.task.targets)

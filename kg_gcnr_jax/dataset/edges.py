@@ -36,6 +36,21 @@ class Edges:
         kinds = (np.int32, np.int32, np.int32, np.float64)
         return cls(*(np.array(column, kind) for column, kind in zip(columns, kinds, strict=True)))
 
+    @classmethod
+    def compact(
+        cls, heads: np.ndarray, relations: ArrayLike, tails: np.ndarray, times: ArrayLike
+    ) -> Self:
+        """The same with no copy: a single value takes no memory, here or in any selection of rows.
+
+        A log of one event with no times then needs 8 bytes a row while it is read, and not 20.
+        """
+        relations, times = np.asarray(relations, np.int32), np.asarray(times, np.float64)
+        return cls(*(np.broadcast_to(one, len(heads)) for one in (heads, relations, tails, times)))
+
+    def expanded(self) -> Self:
+        """With ordinary arrays in place of those of `compact`."""
+        return type(self)(*(np.require(column, requirements=["C", "W"]) for column in self.columns))
+
     @property
     def columns(self) -> tuple[np.ndarray, ...]:
         return self.heads, self.relations, self.tails, self.times
@@ -44,10 +59,19 @@ class Edges:
         return len(self.heads)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(*(column[rows] for column in self.columns))
+        heads = self.heads[rows]
+        others = (
+            np.broadcast_to(column[0], heads.shape) if _is_one_value(column) else column[rows]
+            for column in self.columns[1:]
+        )
+        return type(self)(heads, *others)
 
     def __add__(self, other: Self) -> Self:
         return type(self)(*map(np.concatenate, zip(self.columns, other.columns, strict=True)))
+
+
+def _is_one_value(column: np.ndarray) -> bool:
+    return len(column) > 1 and column.strides == (0,)
 
 
 def both_ways(edges: Edges, num_relations: int) -> Edges:
@@ -56,23 +80,41 @@ def both_ways(edges: Edges, num_relations: int) -> Edges:
 
 
 def _keys(edges: Edges) -> np.ndarray:
-    return (
-        edges.heads.astype(np.int64) * MAX_RELATIONS + edges.relations
-    ) * MAX_NODES + edges.tails
+    keys = edges.heads.astype(np.int64)
+    keys *= MAX_RELATIONS
+    keys += edges.relations
+    keys *= MAX_NODES
+    keys += edges.tails
+    return keys
+
+
+def in_edge_order(edges: Edges) -> tuple[np.ndarray, np.ndarray]:
+    """The rows in edge order, and for each whether it starts the run of one edge's occurrences."""
+    keys = _keys(edges)
+    order = np.argsort(keys)
+    keys.sort()
+    starts_run = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=starts_run[1:])
+    del keys  # On a large table, this is when reading needs the most memory.
+    return order.astype(np.int32), starts_run
+
+
+def occurs_once(starts_run: np.ndarray) -> np.ndarray:
+    """Which rows of `in_edge_order` are a run by themselves."""
+    return starts_run & np.append(starts_run[1:], True)
 
 
 def latest(edges: Edges) -> np.ndarray:
     """The position of each edge's last occurrence, by time and then by row; in edge order."""
-    if not len(edges):
-        return np.arange(0)
-    keys = _keys(edges)
-    order = np.argsort(keys)
-    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-    if len(starts) == len(edges):
+    order, starts_run = in_edge_order(edges)
+    recurs = ~occurs_once(starts_run)
+    if not recurs.any():
         return order
-    times = np.nan_to_num(edges.times[order], nan=-np.inf)
-    last = np.repeat(np.maximum.reduceat(times, starts), np.diff(starts, append=len(edges)))
-    return np.maximum.reduceat(np.where(times == last, order, -1), starts)
+    rows, starts = order[recurs], np.flatnonzero(starts_run[recurs])
+    times = np.nan_to_num(edges.times[rows], nan=-np.inf)
+    last = np.repeat(np.maximum.reduceat(times, starts), np.diff(starts, append=len(rows)))
+    order[recurs & starts_run] = np.maximum.reduceat(np.where(times == last, rows, -1), starts)
+    return order[starts_run]
 
 
 def distinct(edges: Edges) -> Edges:

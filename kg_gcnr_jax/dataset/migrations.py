@@ -18,6 +18,9 @@ def upgrade_format_1(text: dict[str, Any], arrays: dict[str, np.ndarray]) -> Non
         "repeats": text["rules"].pop("repeats", False),
     }
     text["rules"] = _rules(text["rules"])
+    text["num_values"] = 0
+    arrays |= {f"order_lines_{column}": arrays[f"train_{column}"][:0] for column in _COLUMNS}
+    arrays["order_lines_quantities"] = np.zeros(0, np.float32)
     # Format 1 told how it was cut in its account alone, and had one set of dislikes.
     split = next((line for line in text["account"] if line.startswith("Split ")), "")
     text |= {"valid_was_cut": not text["given_split"] or "valid cut" in split, "num_recent": 0}
@@ -29,7 +32,7 @@ def upgrade_format_1(text: dict[str, Any], arrays: dict[str, np.ndarray]) -> Non
 
 
 def _rules(rules: dict[str, Any]) -> dict[str, Any]:
-    attributes = {"item": {}, "user": {}} | rules.get("attributes", {})
+    attributes = {"item": {}, "user": {}, "entity": {}} | rules.get("attributes", {})
     for columns in attributes.values():
         for rule in columns.values():
             rule |= {"bin_edges": rule.pop("starts")[1:], "notation": rule.pop("habits")}

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
+from kg_gcnr_jax.dataset.dataset import PARTS, Dataset, OrderLines
 from kg_gcnr_jax.dataset.edges import MAX_NODES, MAX_RELATIONS, Edges, distinct
 from kg_gcnr_jax.dataset.rules import ReadingRules
 from kg_gcnr_jax.dataset.vocabulary import UNKNOWN, Vocabulary
 from kg_gcnr_jax.errors import InputError
 
-_KINDS = ("item", "entity", "user")
+_NODE_KINDS = ("item", "entity", "user")
+_ALL_KINDS = (*_NODE_KINDS, "value", "relation")
 
 
 def vocabularies(
@@ -24,9 +25,11 @@ def vocabularies(
 
 
 def rows_of(dataset: Dataset, kind: str, ids: Sequence[str]) -> np.ndarray:
-    """The rows of item, entity, user or relation ids. A linked entity gives its item's row."""
-    if kind != "entity":
+    """The rows of item, entity, value, user or relation ids. A linked entity gives its item's."""
+    if kind not in ("entity", "value"):
         return dataset.vocabulary(kind).rows(ids)
+    if not len(dataset.items):
+        return dataset.entities.rows(ids)
     as_items = _linked_rows(dataset.items, dataset.rules, ids)
     return np.where(as_items == UNKNOWN, dataset.entities.rows(ids), as_items)
 
@@ -47,24 +50,49 @@ def renumber(
     New ids follow the old ones of their kind in sorted order, so numbering depends on no file's
     format or row order. Users come last, so a new user moves no other node.
     """
-    without = without or {}
-    new_ids = {kind: _new_ids(old, kind, more.get(kind, ())) for kind in (*_KINDS, "relation")}
+    new_ids = {kind: _new_ids(old, kind, more.get(kind, ())) for kind in _ALL_KINDS}
     same_links = (rules.links, rules.same_ids) == (old.rules.links, old.rules.same_ids)
-    if same_links and not (without or new_ids["item"] or new_ids["entity"] or new_ids["relation"]):
+    adds_only_users = not any(ids for kind, ids in new_ids.items() if kind != "user")
+    if same_links and adds_only_users and not without:
         _check_size(old.num_nodes + len(new_ids["user"]), len(old.relations))
         return dataclasses.replace(old, users=old.users.extended(new_ids["user"]), rules=rules)
-    items, entities, users = (
-        [id_ for id_ in (*old.vocabulary(kind), *new_ids[kind]) if id_ not in without.get(kind, ())]
-        for kind in _KINDS
-    )
-    linked = _linked_rows(Vocabulary(items), rules, entities) != UNKNOWN
-    entities = [entity for entity, merged in zip(entities, linked, strict=True) if not merged]
+    ids = _ids_in_order(old, new_ids, without or {})
+    linked = _linked_rows(Vocabulary(ids["item"]), rules, ids["entity"]) != UNKNOWN
+    unlinked = itertools.compress(ids["entity"], ~linked)
+    items, entities, users = vocabularies(ids["item"], [*unlinked, *ids["value"]], ids["user"])
     relations = old.relations.extended(new_ids["relation"])
-    _check_size(len(items) + len(entities) + len(users), len(relations))
-    nodes = zip(("items", "entities", "users"), vocabularies(items, entities, users), strict=True)
-    return _with_moved_rows(
-        old, changed(old, dict(nodes) | {"relations": relations, "rules": rules})
+    _check_size(users.stop, len(relations))
+    new = dataclasses.replace(
+        old,
+        items=items,
+        entities=entities,
+        users=users,
+        relations=relations,
+        rules=rules,
+        num_values=len(ids["value"]),
     )
+    return _with_moved_rows(old, new)
+
+
+def _ids_in_order(
+    old: Dataset, new_ids: dict[str, list[str]], without: Mapping[str, Collection[str]]
+) -> dict[str, list[str]]:
+    """Where entities are the answers, attribute values follow them; elsewhere they mingle."""
+    first_value = len(old.entities) - old.num_values
+    old_ids = {
+        "item": old.items.ids,
+        "entity": old.entities.ids[:first_value],
+        "value": old.entities.ids[first_value:],
+        "user": old.users.ids,
+    }
+    if old.task.answer == "entity":
+        new_ids = new_ids | {"value": sorted(set(new_ids["value"]) - set(new_ids["entity"]))}
+    else:
+        new_ids = new_ids | {"entity": sorted({*new_ids["entity"], *new_ids["value"]}), "value": []}
+    return {
+        kind: [id_ for id_ in (*ids, *new_ids[kind]) if id_ not in without.get(kind, ())]
+        for kind, ids in old_ids.items()
+    }
 
 
 def _new_ids(dataset: Dataset, kind: str, ids: Sequence[str]) -> list[str]:
@@ -78,7 +106,9 @@ def _with_moved_rows(old: Dataset, new: Dataset) -> Dataset:
     names = {int(moves[row]): old.names[row] for row in sorted(old.names, reverse=True)}
     names.pop(UNKNOWN, None)
     parts = {part: _moved(getattr(old, part), moves) for part in PARTS}
-    return changed(new, parts | {"names": names})
+    lines, survive = _at_new_rows(old.order_lines.edges, moves)
+    order_lines = OrderLines(lines, old.order_lines.quantities).select(survive)
+    return changed(new, parts | {"names": names, "order_lines": order_lines})
 
 
 def changed(dataset: Dataset, fields: Mapping[str, Any]) -> Dataset:
@@ -94,12 +124,18 @@ def node_map(old: Dataset, new: Dataset) -> np.ndarray:
 
 
 def _moves(old: Dataset, new: Dataset) -> np.ndarray:
-    return np.concatenate([rows_of(new, kind, old.vocabulary(kind).ids) for kind in _KINDS])
+    return np.concatenate([rows_of(new, kind, old.vocabulary(kind).ids) for kind in _NODE_KINDS])
 
 
 def _moved(edges: Edges, moves: np.ndarray) -> Edges:
+    moved, survive = _at_new_rows(edges, moves)
+    return distinct(moved[survive])
+
+
+def _at_new_rows(edges: Edges, moves: np.ndarray) -> tuple[Edges, np.ndarray]:
+    """The edges, and which of them still have both ends."""
     moved = Edges(moves[edges.heads], edges.relations, moves[edges.tails], edges.times)
-    return distinct(moved[(moved.heads != UNKNOWN) & (moved.tails != UNKNOWN)])
+    return moved, (moved.heads != UNKNOWN) & (moved.tails != UNKNOWN)
 
 
 def _check_size(nodes: int, relations: int) -> None:

@@ -1,11 +1,15 @@
 """What the first reading settled, so that later files are read alike."""
 
+import copy
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from kg_gcnr_jax.tables.options import Notation, ReadOptions
+from kg_gcnr_jax.dataset.options import FOR_LATER_FILES, ReadOptions
+from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.tables.hints import Notation
 
 INTERACTS = "interacts"
 LEAST_USERS = 5  # An attribute value that fewer users share could single one out, and is not kept.
@@ -14,17 +18,29 @@ LEAST_USERS = 5  # An attribute value that fewer users share could single one ou
 class LikeRule(NamedTuple):
     threshold: float  # The lowest value that is a like.
     reason: str
+    top: float = 0.0  # Of the scale; 0 for labels and counts, which have none.
+    zero_is_unrated: bool = False
 
 
 @dataclasses.dataclass
 class AttributeRule:
     """How the cells of one column become values, and values become nodes."""
 
-    kind: str  # category, number, date, or text, which is left out
-    separator: str = "|"
+    kind: str  # category, number or date; or text or vector, which are left out
+    separator: str = "|"  # Between the values of one cell; empty if a cell is one value.
     bin_edges: list[float] = dataclasses.field(default_factory=list)  # Between the bins.
     labels: list[str] = dataclasses.field(default_factory=list)  # Of the bins, if there are any.
     notation: Notation = dataclasses.field(default_factory=dict)
+    table: int = 0  # Which of the joined tables had it. A new row replaces that table's columns.
+
+    @property
+    def is_left_out(self) -> bool:
+        return self.kind in ("text", "vector")
+
+    @property
+    def contents(self) -> str:
+        """Of a column that is left out, in words."""
+        return "free text" if self.kind == "text" else "lists of numbers"
 
     def label(self, value: str) -> str:
         """The node of an exact value: its bin, where there are bins."""
@@ -41,9 +57,12 @@ class ReadingRules:
     likes: dict[str, LikeRule] = dataclasses.field(default_factory=dict)  # For `rating` or `label`.
     notations: dict[str, Notation] = dataclasses.field(default_factory=dict)  # By column role.
     id_columns: dict[str, str] = dataclasses.field(default_factory=dict)  # Of `item` and `user`.
-    # By `item` or `user`, and then by column.
+    # By role, the title at the position that an option names. Later files may be in another order.
+    position_titles: dict[str, str] = dataclasses.field(default_factory=dict)
+    has_lists: bool = False  # Whether the first table's lines were a user and then their items.
+    # By `item`, `user` or `entity`, and then by column. Entities' columns are relations to literals.
     attributes: dict[str, dict[str, AttributeRule]] = dataclasses.field(
-        default_factory=lambda: {"item": {}, "user": {}}
+        default_factory=lambda: {"item": {}, "user": {}, "entity": {}}
     )
     # By column and exact value, the items that have it. The graph has only bins and shared values.
     holders: dict[str, dict[str, list[str]]] = dataclasses.field(default_factory=dict)
@@ -53,6 +72,26 @@ class ReadingRules:
     def background_relation(self, name: str) -> str:
         """Beside interactions, no other relation may take their names."""
         return f"{name} (fact)" if name == INTERACTS or name in self.events else name
+
+    def copy(self) -> Self:
+        """One that a later reading may change. It shares the lists in `holders`, which none edits."""
+        small = copy.deepcopy(dataclasses.replace(self, holders={}, links={}))
+        holders = {column: dict(values) for column, values in self.holders.items()}
+        return dataclasses.replace(small, holders=holders, links=dict(self.links))
+
+    def with_options(self, changes: Mapping[str, Any]) -> Self:
+        """The rules for later files that are written differently from the first."""
+        rules = dataclasses.replace(self.copy(), options=self.options.replace(**changes))
+        for name in changes:
+            if name not in FOR_LATER_FILES:
+                raise InputError(f"data.{name} shaped the model. To change it, train again.")
+            rules.position_titles.pop(name.removesuffix("_column"), None)
+            for notation in rules.notations.values():
+                if name in notation:
+                    notation[name] = changes[name]
+        if changes.keys() & {"like_threshold", "unrated"}:
+            rules.likes = {}
+        return rules
 
     def to_json(self) -> dict[str, Any]:
         attributes = {

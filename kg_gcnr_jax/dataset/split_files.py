@@ -25,16 +25,18 @@ def _of_facts(dataset: Dataset) -> dict[str, dict[str, Any]]:
     ids = np.array(dataset.entities.ids, object)
     parts = {name: getattr(dataset, name) for name in ("train", "valid", "test")}
     tables = {name: _facts(edges, ids, dataset) for name, edges in parts.items()}
-    return tables | {"catalogue": {"entity": ids}}
+    tables["denied"] = _facts(dataset.dislikes_before_test, ids, dataset)
+    return tables | {"catalogue": {"entity": dataset.candidates.ids}}
 
 
 def _of_interactions(dataset: Dataset) -> dict[str, dict[str, Any]]:
     is_event = dataset.is_event(dataset.train)
+    dislikes = dataset.dislikes_before_test
     parts = {
         "train": dataset.train[is_event],
         "valid": dataset.valid + dataset.with_valid if dataset.task.timed else dataset.valid,
         "test": dataset.test,
-        "dislikes": dataset.dislikes_before_test,
+        "dislikes": dislikes[dataset.is_event(dislikes)],
     }
     nodes = [dataset.node(row) for row in range(dataset.num_nodes)]
     ids, keys = (np.array([spell(node) for node in nodes], object) for spell in (_id, ":".join))

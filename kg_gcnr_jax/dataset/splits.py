@@ -3,7 +3,7 @@
 import numpy as np
 
 from kg_gcnr_jax.dataset.edges import Edges, linking
-from kg_gcnr_jax.tables.options import ReadOptions
+from kg_gcnr_jax.dataset.options import ReadOptions
 
 BY_TIME = "by time"
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
+from kg_gcnr_jax.dataset.dataset import PARTS, Dataset, OrderLines
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.migrations import upgrade_format_1
 from kg_gcnr_jax.dataset.numbering import vocabularies
@@ -30,13 +30,18 @@ def save_dataset(dataset: Dataset, folder: str | os.PathLike[str]) -> None:
         "format": FORMAT,
         "task": dataclasses.asdict(dataset.task),
         "num_recent": dataset.num_recent,
+        "num_values": dataset.num_values,
         "given_split": dataset.given_split,
         "valid_was_cut": dataset.valid_was_cut,
         "names": [[int(row), name] for row, name in dataset.names.items()],
         "account": dataset.account,
         "rules": dataset.rules.to_json(),
     }
-    arrays = {f"{p}_{c}": getattr(getattr(dataset, p), c) for p in PARTS for c in _COLUMNS}
+    arrays = {"order_lines_quantities": dataset.order_lines.quantities} | {
+        f"{name}_{column}": getattr(edges, column)
+        for name, edges in _all_edges(dataset).items()
+        for column in _COLUMNS
+    }
     Path(folder).mkdir(parents=True, exist_ok=True)
     with atomic_path(Path(folder, _TEXT)) as first, atomic_path(Path(folder, _EDGES)) as second:
         first.write_text(json.dumps(text), encoding="utf-8")
@@ -51,6 +56,11 @@ def load_dataset(folder: str | os.PathLike[str]) -> Dataset:
     return dataset
 
 
+def _all_edges(dataset: Dataset) -> dict[str, Edges]:
+    parts = {part: getattr(dataset, part) for part in PARTS}
+    return parts | {"order_lines": dataset.order_lines.edges}
+
+
 def _load(folder: Path) -> Dataset:
     text = json.loads((folder / _TEXT).read_bytes())
     if text["format"] > FORMAT:
@@ -62,14 +72,18 @@ def _load(folder: Path) -> Dataset:
         arrays = dict(stored)
     if text["format"] == 1:
         upgrade_format_1(text, arrays)
-    parts: dict[str, Any] = {
-        part: Edges(*(arrays[f"{part}_{c}"] for c in _COLUMNS)) for part in PARTS
-    }
+
+    def edges(name: str) -> Edges:
+        return Edges(*(arrays[f"{name}_{column}"] for column in _COLUMNS))
+
+    parts: dict[str, Any] = {part: edges(part) for part in PARTS}
     return Dataset(
         *vocabularies(text["items"], text["entities"], text["users"]),
         relations=Vocabulary(text["relations"]),
         task=Task(**text["task"] | {"targets": tuple(text["task"]["targets"])}),
         num_recent=text["num_recent"],
+        num_values=text["num_values"],
+        order_lines=OrderLines(edges("order_lines"), arrays["order_lines_quantities"]),
         given_split=text["given_split"],
         valid_was_cut=text["valid_was_cut"],
         names=dict(text["names"]),
@@ -84,8 +98,9 @@ def _check(dataset: Dataset) -> None:
     nodes, relations = dataset.num_nodes, len(dataset.relations)
     _check_rows("targets", np.array(dataset.task.targets, np.int32), relations)
     _check_rows("names", np.fromiter(dataset.names, np.int32), nodes)
-    for part in PARTS:
-        edges = getattr(dataset, part)
+    if not 0 <= dataset.num_values <= len(dataset.entities):
+        raise ValueError("num_values is out of range")
+    for part, edges in _all_edges(dataset).items():
         if {column.shape for column in edges.columns} != {(len(edges),)}:
             raise ValueError(f"the columns of {part} differ in length")
         for rows, stop in zip(edges.columns, (nodes, relations, nodes), strict=False):

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow.compute as pc
 
 from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.options import ReadOptions
 from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.evaluation.methods import Method
 from kg_gcnr_jax.ranking.ranker import Scored
-from kg_gcnr_jax.tables import values
-from kg_gcnr_jax.tables.options import ReadOptions
-from kg_gcnr_jax.tables.table import Table, load_table
+from kg_gcnr_jax.reading.columns.role_table import RoleTable
+from kg_gcnr_jax.reading.queries import load_table, without_gaps
+from kg_gcnr_jax.tables.numbers import numbers as read_numbers
 
 
 def read_predictions(
@@ -24,7 +25,7 @@ def read_predictions(
     roles = (*question, answer, "rank", "score")
     table = load_table(source, "predictions", roles, dataset.rules.options, notes)
     table.require(*question, answer, settable=False)
-    table = table.complete([*question, answer], notes)
+    table = without_gaps(table, [*question, answer], notes)
     places = {spelt: row for row, spelt in enumerate(asked)}
     given = zip(*(table[role].to_pylist() for role in question), strict=True)
     owners = np.fromiter((places.get(spelt, UNKNOWN) for spelt in given), int, len(table))
@@ -48,7 +49,7 @@ def read_predictions(
     return score
 
 
-def _scores(table: Table, options: ReadOptions) -> np.ndarray:
+def _scores(table: RoleTable, options: ReadOptions) -> np.ndarray:
     """Higher is better: from the rank, else the score, else the order of the rows."""
     for role, sign in (("rank", -1), ("score", 1)):
         if role in table:
@@ -56,7 +57,7 @@ def _scores(table: Table, options: ReadOptions) -> np.ndarray:
             notation = (
                 options.notation() if pc.any(pc.match_substring(table[role], ",")).as_py() else {}
             )
-            numbers = values.numbers(table[role], table.where(role), notation)
+            numbers = read_numbers(table[role], table.where(role), notation)
             if len(unread := np.flatnonzero(np.isnan(numbers))):
                 cell = table[role][unread[0]].as_py()
                 raise InputError(

@@ -14,7 +14,7 @@ from kg_gcnr_jax.evaluation.held_out import HeldOut, held_out
 from kg_gcnr_jax.evaluation.results import interval
 from kg_gcnr_jax.evaluation.summary import HIGH, LOW, Evaluation
 from kg_gcnr_jax.inference.model import Model, list_length
-from kg_gcnr_jax.reading.id_edges import IdEdges, Ids
+from kg_gcnr_jax.reading.rows.id_edges import IdEdges, Ids
 
 SIDES = ("first", "second")
 

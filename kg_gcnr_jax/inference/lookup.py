@@ -11,10 +11,9 @@ import numpy as np
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.task import BLANK
-from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
-from kg_gcnr_jax.errors import InputError, did_you_mean
+from kg_gcnr_jax.dataset.vocabulary import UNKNOWN, Vocabulary
+from kg_gcnr_jax.errors import InputError
 
-MOST_HINTS = 200_000  # Near matches are looked for among this many ids.
 NO_HISTORY = "answered as having no history"
 
 
@@ -28,7 +27,7 @@ class Lookup:
     def columns(self, source: Any, *names: str) -> list[list[str]]:
         """The named columns of a table, or of a list of rows; for one name, of a list of ids."""
         if _is_table(source):
-            from kg_gcnr_jax.tables.table import read_columns
+            from kg_gcnr_jax.reading.queries import read_columns
 
             return read_columns(source, names, self.dataset.rules.options)
         rows = [row if _is_row(row) or len(names) > 1 else [row] for row in source]
@@ -40,7 +39,13 @@ class Lookup:
     def rows(self, kind: str, ids: Iterable[Any], if_unknown: str | None = None) -> np.ndarray:
         """An unknown id is an error, unless `if_unknown` says for the note what becomes of it."""
         ids = [str(id_) for id_ in ids]
-        rows = self.dataset.vocabulary(kind).rows(ids)
+        vocabulary, ignores_case = (
+            self._vocabulary(kind),
+            self.dataset.rules.options.id_case == "ignore",
+        )
+        rows = vocabulary.rows(ids)
+        missed = np.flatnonzero(rows == UNKNOWN)
+        rows[missed] = vocabulary.rows(vocabulary.spelling(ids[n], ignores_case) for n in missed)
         unknown = list(dict.fromkeys(ids[place] for place in np.flatnonzero(rows == UNKNOWN)))
         if unknown and if_unknown is None:
             raise InputError(
@@ -48,6 +53,8 @@ class Lookup:
             )
         if unknown:
             note = f"{len(unknown):,} unknown {kind} id(s), such as {unknown[0]}: {if_unknown}."
+            if other_case := next((id_ for id_ in unknown if vocabulary.variants(id_)), None):
+                note += f" For {other_case}: {vocabulary.hint(other_case)}"
             self.notes.append(note)
         return np.where(rows == UNKNOWN, self.dataset.num_nodes, rows).astype(np.int32)
 
@@ -105,10 +112,10 @@ class Lookup:
     def _names_users(self, exclude: Any) -> bool:
         if not _is_table(exclude):
             return any(map(_is_row, exclude))
-        from kg_gcnr_jax.tables.table import load_table
+        from kg_gcnr_jax.reading.queries import load_table
 
         table = load_table(exclude, "exclude", ("user", "item"), self.dataset.rules.options, [])
-        return "user" in table or (not table.header and len(table.columns) > 1)
+        return "user" in table or (not table.header and table.width > 1)
 
     def _targets(self, relations: Sequence[str]) -> np.ndarray:
         rows = self.rows("relation", relations)
@@ -120,6 +127,11 @@ class Lookup:
             )
         return rows
 
+    def _vocabulary(self, kind: str) -> Vocabulary:
+        """Attribute values are neither asked about nor answers."""
+        is_answer = kind == self.dataset.task.answer
+        return self.dataset.candidates if is_answer else self.dataset.vocabulary(kind)
+
     def _mask(self, rows: np.ndarray) -> np.ndarray:
         mask = np.zeros(self.dataset.num_candidates, bool)
         mask[rows[rows < len(mask)]] = True
@@ -127,14 +139,16 @@ class Lookup:
 
     def _hint(self, kind: str, wrong: str) -> str:
         """People type names as well as ids, so both are searched."""
-        vocabulary = self.dataset.vocabulary(kind)
+        vocabulary = self._vocabulary(kind)
+        if vocabulary.variants(wrong):
+            return vocabulary.hint(wrong)
         named = collections.defaultdict(list)
         for row, name in () if kind == "relation" else self.dataset.names.items():
             if vocabulary.start <= row < vocabulary.stop and wrong.casefold() in name.casefold():
                 named[len(name)].append(f"{vocabulary.id(row)} ({name})")
         if matches := [match for length in sorted(named) for match in named[length]]:
             return f"Did you mean {' or '.join(matches[:3])}?"
-        return did_you_mean(wrong, vocabulary.ids[:MOST_HINTS])
+        return vocabulary.hint(wrong)
 
 
 def _is_table(source: Any) -> bool:

@@ -2,25 +2,19 @@
 
 import collections
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from kg_gcnr_jax.errors import InputError, did_you_mean
 from kg_gcnr_jax.reading import catalogue
+from kg_gcnr_jax.tables import sources
+from kg_gcnr_jax.tables.sources import File, Source
 
-ROLES = (
-    "interactions",
-    "train",
-    "valid",
-    "test",
-    "kg",
-    "links",
-    "items",
-    "users",
-    "social",
-    "names",
-)
-_FORMATS = {"tsv", "csv", "txt", "dat", "parquet", "pq", "jsonl", "ndjson", "nt"}
+_PARTS = ("train", "valid", "test")
+ROLES = ("interactions", *_PARTS, "kg", "links", "items", "users", "social", "names")
+_TO_TRAIN_ON = {"interactions", "train", "kg"}
+_JOINED = ("kg", "items", "users", "names")  # Several files of these roles add up.
 _ATOMIC = {
     "inter": "interactions",
     "kg": "kg",
@@ -29,65 +23,103 @@ _ATOMIC = {
     "user": "users",
     "net": "social",
 }
-_STEMS = {role: role for role in ROLES} | {"validation": "valid", "val": "valid", "dev": "valid"}
-# Only for a folder with nothing to train on under a role's own name.
-_EXPORTS = {
-    "ratings": "interactions",
-    "transactions": "interactions",
-    "movies": "items",
-    "products": "items",
+# Patterns of stems. Those of exports count only while the folder has nothing to train on.
+_OWN_NAMES = {role: role for role in ROLES} | {"validation|val|dev": "valid", "kg_final": "kg"}
+_SHOP_EXPORTS = {"ratings|transactions|u": "interactions", "movies|products|tags": "items"}
+_GRAPH_EXPORTS = {
+    r"(.*[-_.])?(edges|relationships|triples)": "kg",
+    r"(.*[-_.])?nodes": "names",
+    **{f"{part}2id": part for part in _PARTS},
 }
+# Beside a file of the same role, these are more likely what it was made from.
+_ORIGINALS = ("", "zip", "json", *sources.WORKBOOKS)
 
 
 def gather(
-    data: str | os.PathLike[str] | None, given: Mapping[str, object], notes: list[str]
-) -> dict[str, object]:
+    data: str | os.PathLike[str] | None,
+    given: Mapping[str, Source],
+    max_gigabytes: float,
+    notes: list[str],
+) -> dict[str, Source]:
     """The source of each role. A role that is given replaces the folder's."""
     given = {role: source for role, source in given.items() if source is not None}
-    found = {} if data is None else _files(_folder(data), notes)
-    sources: dict[str, object] = {}
-    for role, paths in found.items():
-        if role in given or (role in ROLES[:2] and given.keys() & ROLES[:2]):
-            continue
-        if len(paths) > 1:
-            names = " and ".join(path.name for path in paths)
-            raise InputError(f"{data} has {names}. Keep one, or choose one with --{role}.")
-        sources[role] = paths[0]
-    sources |= given
-    if "interactions" in sources and "train" in sources:
+    found = {} if data is None else _files_by_role(_folder(data, max_gigabytes), notes)
+    replaced = given.keys() | ({"interactions", "train"} if given.keys() & ROLES[:2] else set())
+    chosen = {
+        role: _one_source(files, role, data)
+        for role, files in found.items()
+        if role not in replaced
+    }
+    chosen |= given
+    if "interactions" in chosen and "train" in chosen:
         raise InputError("There are both interactions and train. Give one: they play one role.")
-    if not sources.keys() & {"interactions", "train", "kg"}:
+    if not chosen.keys() & _TO_TRAIN_ON:
         raise InputError(
             f"There is nothing to train on{f' in {data}' if data else ''}. Give --interactions or "
             "--kg, or a --data folder with a file such as interactions.csv, train.tsv or kg.tsv."
         )
-    return sources
+    return chosen
 
 
-def _folder(data: str | os.PathLike[str]) -> Path:
-    if not isinstance(data, str | os.PathLike) or Path(data).is_file():
+def _folder(data: str | os.PathLike[str], max_gigabytes: float) -> File:
+    is_path = isinstance(data, str | os.PathLike)
+    folder = sources.as_folder(Path(data).expanduser(), max_gigabytes) if is_path else None
+    if folder is not None and folder.is_dir():
+        return folder
+    if folder is None or folder.is_file():
         raise InputError("--data takes a folder. Give a single table as --interactions or --kg.")
-    if (path := Path(data).expanduser()).is_dir():
-        return path
     if (name := str(data).lower()) in catalogue.CATALOGUE:
         return catalogue.fetch(name)
     hint = did_you_mean(name, catalogue.CATALOGUE) or f"It has {', '.join(catalogue.CATALOGUE)}."
     raise InputError(f"{data} is not a folder, nor a name in the catalogue. {hint}")
 
 
-def _files(folder: Path, notes: list[str]) -> dict[str, list[Path]]:
-    paths = sorted(p for p in folder.iterdir() if p.is_file() and not p.name.startswith("."))
-    trainable = {_role(path, _STEMS) for path in paths} & {"interactions", "train", "kg"}
-    found = collections.defaultdict(list)
-    for path in paths:
-        found[_role(path, _STEMS if trainable else _STEMS | _EXPORTS)].append(path)
-    if others := found.pop("", None):
-        notes.append(f"Files with no role, not read: {', '.join(p.name for p in others[:10])}.")
-    return dict(found)
+def _one_source(files: list[File], role: str, data: object) -> Source:
+    stems = {sources.split_name(file)[0] for file in files}
+    if len(files) > 1 and (role not in _JOINED or len(stems) < len(files)):
+        names = " and ".join(file.name for file in files)
+        raise InputError(f"{data} has {names}. Keep one, or choose one with --{role}.")
+    return files
 
 
-def _role(path: Path, stems: Mapping[str, str]) -> str:
-    stem, _, suffix = path.name.lower().removesuffix(".gz").rpartition(".")
-    if suffix == "inter" and (part := stems.get(stem.rpartition(".")[2])) in ROLES[1:4]:
-        return str(part)
-    return stems.get(stem, "") if suffix in _FORMATS else _ATOMIC.get(suffix, "")
+def _files_by_role(folder: File, notes: list[str]) -> dict[str, list[File]]:
+    with sources.reading_of(folder):
+        files = sources.entries(folder)
+    for exports in ({}, _SHOP_EXPORTS, _GRAPH_EXPORTS):
+        found = collections.defaultdict(list)
+        for file in files:
+            found[_role(file, _OWN_NAMES | exports, exports is _GRAPH_EXPORTS)].append(file)
+        if found.keys() & _TO_TRAIN_ON or (exports is _SHOP_EXPORTS and "items" in found):
+            break
+    by_role = {role: _without_originals(own) for role, own in found.items() if role}
+    read = {file.name for own in by_role.values() for file in own}
+    if others := [file.name for file in files if file.name not in read and not file.is_dir()]:
+        notes.append(f"Files with no role, not read: {', '.join(others[:10])}.")
+    return by_role
+
+
+def _without_originals(files: list[File]) -> list[File]:
+    derived = [file for file in files if sources.split_name(file)[1] not in _ORIGINALS]
+    stems = {sources.split_name(file)[0] for file in derived}
+    return [
+        file for file in files if file in derived or file.name.lower().split(".")[0] not in stems
+    ]
+
+
+def _role(file: File, patterns: Mapping[str, str], takes_any_rdf: bool) -> str:
+    stem, suffix = sources.split_name(file)
+    if suffix == "zip":  # As in ratings.csv.zip.
+        stem = stem.removesuffix(Path(stem).suffix)
+    elif suffix == "inter" and (part := _by_stem(stem.rpartition(".")[2], patterns)) in _PARTS:
+        return part
+    elif suffix in _ATOMIC:
+        return _ATOMIC[suffix]
+    elif takes_any_rdf and suffix in sources.RDF and suffix != "xml":
+        return _by_stem(stem, _OWN_NAMES) or "kg"
+    elif not (suffix in sources.TABLE_SUFFIXES or (file.is_dir() and not suffix)):
+        return ""
+    return _by_stem(stem, patterns)
+
+
+def _by_stem(stem: str, patterns: Mapping[str, str]) -> str:
+    return next((role for pattern, role in patterns.items() if re.fullmatch(pattern, stem)), "")

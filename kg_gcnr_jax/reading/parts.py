@@ -1,6 +1,7 @@
 """Puts each row in train, valid or test, or beside the held-out part that it would give away."""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
 
@@ -9,25 +10,40 @@ from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges, among, distinct, latest, linking
 from kg_gcnr_jax.dataset.numbering import changed
 from kg_gcnr_jax.errors import InputError, did_you_mean
-from kg_gcnr_jax.reading import events
-from kg_gcnr_jax.reading.id_edges import IdEdges, Reading
+from kg_gcnr_jax.reading.interactions.events import settle_repeats
+from kg_gcnr_jax.reading.rows.context import Reading
+from kg_gcnr_jax.reading.rows.id_edges import IdEdges
+from kg_gcnr_jax.reading.rows.verdicts import NumberedRows
+
+_DISLIKES = ("dislikes", "dislikes_before_valid", "dislikes_before_test")
 
 
-def with_target(dataset: Dataset, train: IdEdges, reading: Reading) -> Dataset:
-    """Settles what is predicted: the target relations, and whether items repeat."""
+def with_targets(dataset: Dataset, train: IdEdges, reading: Reading) -> Dataset:
+    """Settles which relations are predicted."""
+    names = (
+        _target_relations(train, reading) if dataset.task.both_ends else reading.rules.events[:1]
+    )
+    return _with_task(dataset, targets=tuple(np.unique(dataset.relations.rows(names)).tolist()))
+
+
+def with_repeats(dataset: Dataset, train: NumberedRows, reading: Reading) -> Dataset:
+    """Settles whether items repeat."""
     if dataset.task.both_ends:
-        targets, repeats = _target_relations(dataset, train, reading), False
-    else:
-        targets, edges = dataset.relations.rows(reading.rules.events[:1]), train.edges(dataset)
-        likes = edges[(edges.relations == targets[0]) & train.liked]
-        repeats, sentence = events.settle_repeats(likes, reading.rules)
-        reading.notes += [sentence] if sentence else []
-    task = dataclasses.replace(dataset.task, targets=tuple(targets.tolist()), repeats=repeats)
-    return dataclasses.replace(dataset, task=task)
+        return dataset
+    likes = train.select(dataset.is_target(train.edges) & train.liked).edges
+    return _with_task(dataset, repeats=settle_repeats(likes, reading))
 
 
-def _target_relations(dataset: Dataset, train: IdEdges, reading: Reading) -> np.ndarray:
-    known, asked = train.relations.distinct, reading.options.target
+def _with_task(dataset: Dataset, **changes: Any) -> Dataset:
+    return dataclasses.replace(dataset, task=dataclasses.replace(dataset.task, **changes))
+
+
+def _target_relations(train: IdEdges, reading: Reading) -> list[str]:
+    of_true_facts = np.unique(train.relations.codes[train.column(train.liked)])
+    known, asked = (
+        [train.relations.distinct[code] for code in of_true_facts],
+        reading.options.target,
+    )
     if reading.options.negative_events or reading.options.repeats == "on":
         raise InputError("data.negative_events and data.repeats need interactions, not facts.")
     names = [asked] if asked in known else [name.strip() for name in asked.split(",")]
@@ -36,60 +52,51 @@ def _target_relations(dataset: Dataset, train: IdEdges, reading: Reading) -> np.
             near = [other for other in known if name.casefold() in other.casefold()]
             hint = did_you_mean(name, known) or f"It has: {', '.join(sorted(near or known)[:20])}."
             raise InputError(f"{train.name} has no facts of the relation {name}.\n{hint}")
-    return np.unique(dataset.relations.rows(names if asked else known))
+    return names if asked else known
 
 
 def split(
-    dataset: Dataset, parts: dict[str, IdEdges], background: Edges, reading: Reading
+    dataset: Dataset,
+    parts: dict[str, NumberedRows],
+    background: Edges,
+    denied: Edges,
+    reading: Reading,
 ) -> Dataset:
-    """The dataset with its parts filled in. `train` also gets what may stay of `background`."""
-    dataset = _as_given(dataset, parts, reading)
-    targets, way = dataset.is_target(dataset.train), ""
-    train, others = dataset.train[targets], dataset.train[~targets]
-    valid, test, every_row_stands = dataset.valid, dataset.test, len(targets) == len(parts["train"])
-    if "valid" not in parts or (reading.options.target and not len(valid)):
-        (train, valid, own), way = splits.cut(train, reading.options, len(parts) == 1)
-        dataset = dataclasses.replace(dataset, valid_was_cut=True)
-        test += own
-    dataset = dataclasses.replace(dataset, train=train, valid=valid, test=test)
-    if way == splits.BY_TIME and not every_row_stands:
-        dataset = _as_of_each_cutoff(dataset, parts["train"])
-        train, valid, test = dataset.train, dataset.valid, dataset.test
-    how = f"as given, valid cut from train {way}" if dataset.given_split else way
-    if (leaks := among(background, valid, test)).any():
-        reading.notes.append(
-            f"Dropped {leaks.sum():,} fact(s) of the kg that are also in valid or test."
-        )
-    rest = others + background[~leaks]
-    dataset = dataclasses.replace(dataset, train=distinct(train + rest) if len(rest) else train)
+    """The dataset with its parts filled in. `train` also gets what may stay of `background`.
+
+    `denied` are the facts that the background denies.
+    """
+    if len(denied):
+        parts = {name: rows.select(~among(rows.edges, denied)) for name, rows in parts.items()}
+    dataset, others = _as_given(dataset, parts, reading)
+    way = ""
+    if "valid" not in parts or (reading.options.target and not len(dataset.valid)):
+        every_row_stands = len(dataset.train) + len(others) == len(parts["train"])
+        dataset, way = _with_parts_cut(dataset, reading)
+        if way == splits.BY_TIME and not every_row_stands:
+            dataset = _as_of_each_cutoff(dataset, parts["train"])
+    dataset = _with_background(dataset, others, background, reading.notes)
     dataset = _without_giveaways(dataset, way, reading)
-    counts = (dataset.is_target(dataset.train).sum(), len(valid), len(test))
-    reading.notes.append(
-        "Split {}: {:,} train, {:,} valid, {:,} test.".format(how if way else "as given", *counts)
-    )
-    if not counts[0]:
-        raise InputError(
-            "Holding out whole pairs leaves no target fact to train on.\n"
-            "Give more of them, or set --config.data.valid_share=0."
-        )
-    if dataset.task.both_ends:
-        reading.notes += _linked_share(dataset)
-    task = dataclasses.replace(dataset.task, timed=bool(np.isfinite(dataset.train.times).any()))
-    return dataclasses.replace(dataset, task=task, dislikes_before_recent=dataset.dislikes)
+    reading.notes.extend(_describe_split(dataset, way))
+    dataset = changed(dataset, {name: getattr(dataset, name) + denied for name in _DISLIKES})
+    dataset = _with_task(dataset, timed=bool(np.isfinite(dataset.train.times).any()))
+    return dataclasses.replace(dataset, dislikes_before_recent=dataset.dislikes)
 
 
-def _as_given(dataset: Dataset, parts: dict[str, IdEdges], reading: Reading) -> Dataset:
+def _as_given(
+    dataset: Dataset, parts: dict[str, NumberedRows], reading: Reading
+) -> tuple[Dataset, Edges]:
+    """Each table in its own part; and apart from them, the rows of train that are no targets."""
     train, dislikes = parts["train"].verdicts(dataset, reading.notes)
-    if not dataset.is_target(train).any():
-        raise InputError(
-            f"{parts['train'].name} has no likes to train on. Lower --config.data.like_threshold."
-        )
+    if not (is_target := dataset.is_target(train)).any():
+        raise InputError(_nothing_to_learn(parts["train"], dataset))
     dataset = dataclasses.replace(
         dataset,
         train=train,
         dislikes=dislikes,
         dislikes_before_valid=dislikes,
         given_split=len(parts) > 1,
+        order_lines=parts["train"].order_lines,
     )
     if "valid" in parts:
         valid, beside, more = _unseen(parts["valid"], dataset, reading, "train")
@@ -97,17 +104,66 @@ def _as_given(dataset: Dataset, parts: dict[str, IdEdges], reading: Reading) -> 
         dataset = dataclasses.replace(
             dataset, valid=valid, with_valid=beside, dislikes=dislikes[latest(dislikes)]
         )
+    dataset = dataclasses.replace(dataset, dislikes_before_test=dataset.dislikes)
     if "test" in parts:
         test, beside, low = _unseen(parts["test"], dataset, reading, "train or valid")
         dataset = dataclasses.replace(dataset, test=test, with_test=beside)
-        if len(low):
+        if len(low) and not dataset.task.both_ends:
             reading.notes.append(
                 f"{parts['test'].name}: left out {len(low):,} row(s) that are not likes."
             )
-    return dataclasses.replace(dataset, dislikes_before_test=dataset.dislikes)
+    if dataset.task.both_ends:  # Whichever part denies a fact, it is no answer.
+        denied = sum(
+            (rows.verdicts(dataset, [])[1] for rows in parts.values() if not rows.liked.all()),
+            Edges.of(),
+        )
+        dataset = dataclasses.replace(dataset, dislikes=denied[latest(denied)])
+    targets = train if is_target.all() else train[is_target]
+    return dataclasses.replace(dataset, train=targets), train[~is_target]
 
 
-def _as_of_each_cutoff(dataset: Dataset, rows: IdEdges) -> Dataset:
+def _nothing_to_learn(train: NumberedRows, dataset: Dataset) -> str:
+    if dataset.task.both_ends:
+        return f"{train.name} has no true facts to train on. Check its label column."
+    if train.returned_at is not None:
+        return f"{train.name} has no purchases that were not returned. Check its quantities."
+    return f"{train.name} has no likes to train on. Lower --config.data.like_threshold."
+
+
+def _with_parts_cut(dataset: Dataset, reading: Reading) -> tuple[Dataset, str]:
+    """Cuts valid from train, and test too if no part was given. Also tells how."""
+    (train, valid, test), way = splits.cut(dataset.train, reading.options, not dataset.given_split)
+    parts = {"train": train, "valid": valid, "test": dataset.test + test}
+    return changed(dataset, parts | {"valid_was_cut": True}), way
+
+
+def _with_background(
+    dataset: Dataset, others: Edges, background: Edges, notes: list[str]
+) -> Dataset:
+    if (leaks := among(background, dataset.valid, dataset.test)).any():
+        notes.append(f"Dropped {leaks.sum():,} fact(s) of the kg that are also in valid or test.")
+    if dataset.task.both_ends:
+        leaks |= among(background, dataset.dislikes_before_valid)
+    rest = others + background[~leaks]
+    return (
+        dataclasses.replace(dataset, train=distinct(dataset.train + rest)) if len(rest) else dataset
+    )
+
+
+def _describe_split(dataset: Dataset, way: str) -> list[str]:
+    if not (num_train := np.count_nonzero(dataset.is_target(dataset.train))):
+        raise InputError(
+            "Holding out whole pairs leaves no target fact to train on.\n"
+            "Give more of them, or set --config.data.valid_share=0."
+        )
+    how = way
+    if dataset.given_split:
+        how = f"as given, valid cut from train {way}" if way else "as given"
+    sizes = f"{num_train:,} train, {len(dataset.valid):,} valid, {len(dataset.test):,} test"
+    return [f"Split {how}: {sizes}.", *(_linked_share(dataset) if dataset.task.both_ends else [])]
+
+
+def _as_of_each_cutoff(dataset: Dataset, rows: NumberedRows) -> Dataset:
     """Cuts the target rows again, so that no later rating or return changes an earlier part."""
 
     def verdicts(moment: float) -> tuple[Edges, Edges]:
@@ -131,7 +187,9 @@ def _as_of_each_cutoff(dataset: Dataset, rows: IdEdges) -> Dataset:
     return changed(dataset, parts)
 
 
-def _unseen(part: IdEdges, dataset: Dataset, reading: Reading, where: str) -> tuple[Edges, ...]:
+def _unseen(
+    part: NumberedRows, dataset: Dataset, reading: Reading, where: str
+) -> tuple[Edges, ...]:
     """A held-out part's targets, other rows and dislikes, without what an earlier part has."""
     likes, dislikes = part.verdicts(dataset, reading.notes)
     likes, others = likes[dataset.is_target(likes)], likes[~dataset.is_target(likes)]

@@ -5,20 +5,23 @@ import os
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
 from kg_gcnr_jax.dataset.edges import Edges
-from kg_gcnr_jax.dataset.numbering import renumber, vocabularies
+from kg_gcnr_jax.dataset.numbering import changed, renumber, vocabularies
+from kg_gcnr_jax.dataset.options import ReadOptions
 from kg_gcnr_jax.dataset.rules import ReadingRules
-from kg_gcnr_jax.dataset.task import COMPLETING, FACT, RECOMMENDING, Task
+from kg_gcnr_jax.dataset.task import Task
 from kg_gcnr_jax.dataset.vocabulary import Vocabulary
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.reading import folders, id_edges
+from kg_gcnr_jax.reading import folders, targets
 from kg_gcnr_jax.reading.background import Background
-from kg_gcnr_jax.reading.id_edges import IdEdges, Reading
-from kg_gcnr_jax.reading.parts import split, with_target
-from kg_gcnr_jax.tables.options import ReadOptions
-from kg_gcnr_jax.tables.table import Source
+from kg_gcnr_jax.reading.interactions.returns import numbered
+from kg_gcnr_jax.reading.parts import split, with_repeats, with_targets
+from kg_gcnr_jax.reading.rows.context import Reading
+from kg_gcnr_jax.reading.rows.id_edges import IdEdges
+from kg_gcnr_jax.tables.sources import Source
 
 
 def read(
@@ -36,8 +39,9 @@ def read(
     names: Source = None,
     **options: Any,
 ) -> Dataset:
-    """Reads a data folder or catalogue name, or a path or table for each role.
+    """Reads a data folder or catalogue name, or a source for each role.
 
+    A source is a file, a folder, a pattern such as `day-*.csv`, a table, or a list of those.
     `options` are the fields of `ReadOptions`. The result's `account` tells what was done.
 
     >>> read(interactions={"userId": ["007", "7"], "movieId": [1, 1]}).users.ids
@@ -45,41 +49,51 @@ def read(
     """
     reading = Reading(ReadingRules(ReadOptions.of(**options)))
     given = (interactions, train, valid, test, kg, links, items, users, social, names)
-    sources = folders.gather(data, dict(zip(folders.ROLES, given, strict=True)), reading.notes)
-    background, parts = _read_tables(sources, reading)
-    _, *held_out = parts.values()
-    dataset = renumber(background.old, reading.rules, background.ids(*held_out))
-    dataset = with_target(dataset, parts["train"], reading)
-    facts = _ablated(background.edges(dataset), dataset, reading)
-    dataset = split(dataset, parts, facts, reading)
-    if len(dataset.items):
-        reading.notes += _reach(dataset, facts, background.kg)
+    by_role = dict(zip(folders.ROLES, given, strict=True))
+    sources = folders.gather(data, by_role, reading.options.max_gigabytes, reading.notes)
+    background, tables = _read_tables(sources, reading)
+    pa.default_memory_pool().release_unused()  # The text is gone, and numbering needs the room.
+    dataset = _filled(background, tables, reading)
     reading.notes.append(f"In all: {dataset.describe_size()}.")
-    display_names = background.display_names(dataset)
+    display_names = reading.display_names(dataset)
     return dataclasses.replace(dataset, names=display_names, account=tuple(reading.notes))
 
 
 def _read_tables(
     sources: dict[str, Source], reading: Reading
 ) -> tuple[Background, dict[str, IdEdges]]:
+    """The background, and the rows of train and of any valid and test."""
     role = next(role for role in ("interactions", "train", "kg") if role in sources)
-    wanted = {"interactions": id_edges.INTERACTION, "kg": FACT}
-    first = reading.table(sources.pop(role), role, wanted.get(role, id_edges.INTERACTION + FACT))
-    holds_facts = role == "kg" or (role == "train" and id_edges.holds_facts(first))
-    task, roles = (COMPLETING, FACT) if holds_facts else (RECOMMENDING, id_edges.INTERACTION)
-    id_edges.check_named_columns(first, roles, reading.options)
-    background = Background(_empty(task, []), reading)
-    parts = {}
-    for part in ("train", *(part for part in ("valid", "test") if part in sources)):
-        table = first if part == "train" else reading.table(sources[part], part, roles)
-        parts[part] = background.target_rows(table)
-    if not parts["train"].heads.distinct:
+    task, first = targets.read_first(sources.pop(role), role, reading)
+    if not len(first.rows):
         dropped = [note for note in reading.notes if ": dropped" in note]
-        raise InputError("\n".join([*dropped, f"{first.name} has no rows to train on."]))
-    background.old = _empty(task, reading.rules.events)  # The target is the first relation.
-    background.targets.append(parts["train"])
+        raise InputError("\n".join([*dropped, f"{first.rows.name} has no rows to train on."]))
+    tables = {"train": first.rows}
+    for part in ("valid", "test"):
+        if part in sources:
+            tables[part] = targets.read_later(sources[part], part, task, reading)
+    # The target event is the first relation.
+    background = Background(_empty(task, reading.rules.events), reading)
+    background.add_literals(first)
     background.read(sources)
-    return background, parts
+    reading.loader.check_scopes()
+    reading.spellings.forget()
+    return background, tables
+
+
+def _filled(background: Background, tables: dict[str, IdEdges], reading: Reading) -> Dataset:
+    """Numbers the rows and splits them. `tables` is emptied on the way, to free its memory."""
+    dataset = renumber(background.old, reading.rules, background.ids(*tables.values()))
+    dataset = with_targets(dataset, tables["train"], reading)
+    parts = {part: numbered(tables.pop(part), dataset, reading.notes) for part in list(tables)}
+    dataset = with_repeats(dataset, parts["train"], reading)
+    facts, denied = background.edges(dataset)
+    facts = _ablated(facts, dataset, reading)
+    dataset = split(dataset, parts, facts, denied, reading)
+    parts.clear()
+    if len(dataset.items):
+        reading.notes.extend(_reach(dataset, facts, background.kg))
+    return changed(dataset, {part: getattr(dataset, part).expanded() for part in PARTS})
 
 
 def _empty(task: Task, relations: list[str]) -> Dataset:
@@ -100,18 +114,22 @@ def _ablated(edges: Edges, dataset: Dataset, reading: Reading) -> Edges:
 def _reach(dataset: Dataset, background: Edges, kg: IdEdges | None) -> list[str]:
     """How many of the items have a fact, since only those gain from the graph."""
 
-    def reached(edges: Edges) -> int:
-        ends = np.concatenate([edges.heads, edges.tails])
-        return len(np.unique(ends[ends < dataset.items.stop]))
+    def among_items(*columns: np.ndarray) -> np.ndarray:
+        present = np.zeros(dataset.num_nodes, bool)
+        for rows in columns:
+            present[rows] = True
+        return present[: dataset.items.stop]
 
-    count, total = reached(background), len(dataset.items)
-    notes = [f"The graph reaches {count:,} of {total:,} items ({count / total:.0%})."]
-    used = dataset.train.tails[dataset.is_target(dataset.train)]
-    if kg is not None and not np.isin(used, [kg.heads.rows(dataset), kg.tails.rows(dataset)]).any():
+    reached = among_items(background.heads, background.tails)
+    used = among_items(dataset.train.tails[dataset.is_target(dataset.train)])
+    notes = [
+        f"The graph reaches {reached.sum():,} of {len(reached):,} items ({reached.mean():.0%})."
+    ]
+    if kg and not (used & among_items(kg.heads.rows(dataset), kg.tails.rows(dataset))).any():
         notes.append(
             f"Warning: {kg.name} reaches no item that has interactions, so it cannot help. Use the "
             "items' ids in it, or give links (item, entity)."
         )
-    elif count and not np.isin(used, [background.heads, background.tails]).any():
+    elif reached.any() and not (used & reached).any():
         notes.append("Warning: no item with attributes has interactions. Check that the ids match.")
     return notes

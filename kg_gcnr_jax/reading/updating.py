@@ -1,8 +1,8 @@
 """Later rows, read by a dataset's own rules: updates, removals and outside test files."""
 
-import copy
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -10,15 +10,17 @@ from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
 from kg_gcnr_jax.dataset.edges import Edges, among, last_times
 from kg_gcnr_jax.dataset.known import parts_in_graph, recent_changes
 from kg_gcnr_jax.dataset.numbering import changed, renumber
-from kg_gcnr_jax.dataset.task import FACT
-from kg_gcnr_jax.dataset.vocabulary import Vocabulary
-from kg_gcnr_jax.errors import InputError, LearnedRows, did_you_mean
-from kg_gcnr_jax.reading import id_edges
+from kg_gcnr_jax.dataset.rules import ReadingRules
+from kg_gcnr_jax.errors import InputError, LearnedRows
 from kg_gcnr_jax.reading.attributes.facts import forget_items, value_rows
 from kg_gcnr_jax.reading.attributes.privacy import forget_user_ids, without_rare_user_values
 from kg_gcnr_jax.reading.background import Background
-from kg_gcnr_jax.reading.id_edges import IdEdges, Reading
-from kg_gcnr_jax.tables.table import Source
+from kg_gcnr_jax.reading.interactions import returns
+from kg_gcnr_jax.reading.rows.context import Reading
+from kg_gcnr_jax.reading.rows.id_edges import IdEdges, ids_by_kind
+from kg_gcnr_jax.reading.rows.verdicts import NumberedRows
+from kg_gcnr_jax.reading.targets import read_later
+from kg_gcnr_jax.tables.sources import Source
 
 MOST_RECENT = 1024
 
@@ -33,28 +35,41 @@ def update_dataset(
     users: Source = None,
     remove_users: Iterable[str] = (),
     remove_items: Iterable[str] = (),
+    options: Mapping[str, Any] | None = None,
 ) -> Dataset:
-    """A new dataset with these rows in `added`, and with no trace of the removed ids."""
+    """A new dataset with these rows in `added`, and with no trace of the removed ids.
+
+    `options` are reading options for these tables alone.
+    """
     if interactions is not None and dataset.task.asker != "user":
         raise InputError("This model completes facts and has no users. Give new facts as --kg.")
-    reading = Reading(copy.deepcopy(dataset.rules))
+    reading = Reading(dataset.rules.with_options(options or {}), dataset)
+    tables = (
+        []
+        if interactions is None
+        else [read_later(interactions, "interactions", dataset.task, reading)]
+    )
     background = Background(dataset, reading)
-    if interactions is not None:
-        background.targets.append(_target_rows(interactions, "interactions", background))
     given = {"kg": kg, "links": links, "items": items, "users": users}
     background.read({role: source for role, source in given.items() if source is not None})
-    new = renumber(dataset, reading.rules, background.ids())
-    for table in background.targets:
+    rules = _without_passing_options(reading.rules, dataset.rules) if options else reading.rules
+    new = renumber(dataset, rules, background.ids(*tables))
+    for table in tables:
         new = _with_interactions(new, table, reading.notes)
     new = _with_facts(new, background, reading.notes)
-    new = dataclasses.replace(new, names=background.display_names(new))
+    new = dataclasses.replace(new, names=reading.display_names(new))
     new = _without(new, remove_items, remove_users, reading.notes)
     new = without_rare_user_values(new, reading.notes)
     new = _with_recent_rows(dataset, new, only_additions=not background.described)
     reading.notes.append(f"Now: {new.describe_size()}.")
-    return dataclasses.replace(
-        new, account=(*new.account, *(f"Update: {n}" for n in reading.notes))
-    )
+    account = (*new.account, *(f"Update: {note}" for note in reading.notes))
+    return dataclasses.replace(new, account=account)
+
+
+def _without_passing_options(new: ReadingRules, old: ReadingRules) -> ReadingRules:
+    """The next update is read by the run's own rules again."""
+    kept = ("options", "likes", "notations", "position_titles")
+    return dataclasses.replace(new, **{name: getattr(old, name) for name in kept})
 
 
 def _with_recent_rows(old: Dataset, new: Dataset, only_additions: bool) -> Dataset:
@@ -68,11 +83,12 @@ def _with_recent_rows(old: Dataset, new: Dataset, only_additions: bool) -> Datas
 
 def read_held_out(dataset: Dataset, source: Source | IdEdges) -> tuple[Dataset, Edges, Edges]:
     """The dataset with a test file's new ids, the file's likes or facts, and its zero labels."""
-    reading = Reading(copy.deepcopy(dataset.rules))
-    background = Background(dataset, reading)
-    table = source if isinstance(source, IdEdges) else _target_rows(source, "test", background)
-    new = renumber(dataset, reading.rules, id_edges.ids_by_kind([table]))
-    likes, dislikes = table.verdicts(new, reading.notes)
+    reading = Reading(dataset.rules.copy(), dataset)
+    table = (
+        source if isinstance(source, IdEdges) else read_later(source, "test", dataset.task, reading)
+    )
+    new = renumber(dataset, reading.rules, ids_by_kind([table]))
+    likes, dislikes = returns.numbered(table, new, reading.notes).verdicts(new, reading.notes)
     # With no target named, a relation that training never saw stays, and counts as a miss.
     unseen = (likes.relations >= len(dataset.relations)) & (not reading.options.target)
     if others := np.sum(~(scored := new.is_target(likes) | unseen)):
@@ -84,23 +100,23 @@ def read_held_out(dataset: Dataset, source: Source | IdEdges) -> tuple[Dataset, 
             f"{table.name} has no timestamps, so a repeat cannot be told from a training row.\n"
             "Give it the timestamp column that the training rows had."
         )
-    if (seen := among(likes, new.train, new.valid, new.added, timed=new.task.repeats)).any():
-        first = likes[seen]
-        pair = ", ".join(new.node(int(ends[0]))[1] for ends in (first.heads, first.tails))
-        raise LearnedRows(
-            f"The model was trained or tuned on {seen.sum():,} of the {len(likes):,} rows of "
-            f"{table.name}, such as ({pair}), so its score would be too high.\n"
-            "Remove those rows, or leave out --test to score the run's own held-out part."
-        )
+    _check_unseen(likes, new, table.name)
     # Someone chose to watch what they gave few stars, so that is no example of a random pair.
     labelled = any(rule.threshold < 1 for rule in reading.rules.likes.values())
     new = dataclasses.replace(new, account=(*new.account, *reading.notes))
-    return new, likes, dislikes if labelled else Edges.of()
+    return new, likes.expanded(), dislikes.expanded() if labelled else Edges.of()
 
 
-def _target_rows(source: Source, label: str, background: Background) -> IdEdges:
-    roles = FACT if background.old.task.both_ends else id_edges.INTERACTION
-    return background.target_rows(background.reading.table(source, label, roles))
+def _check_unseen(likes: Edges, dataset: Dataset, name: str) -> None:
+    seen = among(likes, dataset.train, dataset.valid, dataset.added, timed=dataset.task.repeats)
+    if seen.any():
+        first = likes[seen]
+        pair = ", ".join(dataset.node(int(ends[0]))[1] for ends in (first.heads, first.tails))
+        raise LearnedRows(
+            f"The model was trained or tuned on {seen.sum():,} of the {len(likes):,} rows of "
+            f"{name}, such as ({pair}), so its score would be too high.\n"
+            "Remove those rows, or leave out --test to score the run's own held-out part."
+        )
 
 
 def _known(dataset: Dataset) -> dict[str, Edges]:
@@ -109,10 +125,24 @@ def _known(dataset: Dataset) -> dict[str, Edges]:
 
 
 def _with_interactions(dataset: Dataset, table: IdEdges, notes: list[str]) -> Dataset:
+    pairs = table.edges(dataset)
+    known = sum((edges[among(edges, pairs)] for edges in _known(dataset).values()), Edges.of())
+    stored = dataset.order_lines
+    if table.quantities is None and not len(stored.edges):
+        return _with_verdicts(dataset, returns.numbered(table, dataset, notes), known, notes)
+    if table.quantities is None:
+        table = dataclasses.replace(table, quantities=np.ones(len(table), np.float32))
+    rows = returns.numbered(table, dataset, notes, returns.earlier_lines(dataset, pairs, known))
+    order_lines = stored.select(~among(stored.edges, pairs)).followed_by(rows.order_lines)
+    return _with_verdicts(dataclasses.replace(dataset, order_lines=order_lines), rows, known, notes)
+
+
+def _with_verdicts(
+    dataset: Dataset, table: NumberedRows, known: Edges, notes: list[str]
+) -> Dataset:
     """Of two rows for one pair the later counts, and where no time tells, the new one."""
     likes, dislikes = table.verdicts(dataset, notes)
-    known, stored = sum(_known(dataset).values(), Edges.of()), dataset.dislikes
-    known = known[among(known, likes, dislikes)]
+    stored = dataset.dislikes
     recurs, held = dataset.task.repeats | ~dataset.is_target(likes), among(likes, known)
     is_newer = likes.times > last_times(likes, known)
     fresh = np.where(recurs, ~among(likes, known, timed=True), ~held | is_newer)
@@ -133,7 +163,7 @@ def _with_interactions(dataset: Dataset, table: IdEdges, notes: list[str]) -> Da
 def _with_facts(dataset: Dataset, background: Background, notes: list[str]) -> Dataset:
     if not background.tables and not background.described:
         return dataset
-    facts, known = background.edges(dataset), _known(dataset)
+    (facts, denied), known = background.edges(dataset), _known(dataset)
     fresh = facts[~among(facts, *known.values())]
     parts = {
         part: edges[~_redescribed(dataset, edges, background) | among(edges, facts)]
@@ -141,14 +171,16 @@ def _with_facts(dataset: Dataset, background: Background, notes: list[str]) -> D
     }
     replaced = sum(map(len, known.values())) - sum(map(len, parts.values()))
     notes.append(f"Added {len(fresh):,} new fact(s), and removed {replaced:,} old attribute(s).")
-    return changed(dataset, parts | {"added": parts["added"] + fresh})
+    denied = denied[denied.relations < len(background.old.relations)]  # No other can be an answer.
+    dislikes = dataset.dislikes[~among(dataset.dislikes, facts, denied)] + denied
+    return changed(dataset, parts | {"added": parts["added"] + fresh, "dislikes": dislikes})
 
 
 def _redescribed(dataset: Dataset, edges: Edges, background: Background) -> np.ndarray:
-    """Which edges are attributes of an item or user that has a new row."""
+    """Which edges are attributes that the new row of an item or user replaces."""
     found = np.zeros(len(edges), bool)
-    for ids in background.described:
-        is_value = np.isin(edges.tails, value_rows(dataset, ids.kind))
+    for ids, columns in background.described:
+        is_value = np.isin(edges.tails, value_rows(dataset, columns))
         found |= is_value & np.isin(edges.heads, ids.rows(dataset))
     return found
 
@@ -156,14 +188,11 @@ def _redescribed(dataset: Dataset, edges: Edges, background: Background) -> np.n
 def _without(
     dataset: Dataset, items: Iterable[str], users: Iterable[str], notes: list[str]
 ) -> Dataset:
-    items, users = (
-        _removable(items, dataset.items, "item"),
-        _removable(users, dataset.users, "user"),
-    )
+    items, users = _removable(items, dataset, "item"), _removable(users, dataset, "user")
     if not items and not users:
         return dataset
     rules = dataset.rules
-    forget_items(rules, items)
+    forget_items(rules, items, rules.attributes["item"])
     rules.links = {entity: item for entity, item in rules.links.items() if item not in items}
     values = forget_user_ids(dataset, users)
     new = renumber(dataset, rules, {}, {"item": items, "user": users, "entity": values})
@@ -174,10 +203,13 @@ def _without(
     return new
 
 
-def _removable(ids: Iterable[str], known: Vocabulary, kind: str) -> set[str]:
-    wanted = {ids} if isinstance(ids, str) else set(map(str, ids))
-    for id_ in sorted(wanted.difference(known)):
-        raise InputError(f"There is no {kind} {id_} to remove. {did_you_mean(id_, known)}".strip())
+def _removable(ids: Iterable[str], dataset: Dataset, kind: str) -> set[str]:
+    known, ignores_case = dataset.vocabulary(kind), dataset.rules.options.id_case == "ignore"
+    wanted = {
+        known.spelling(str(id_), ignores_case) for id_ in ([ids] if isinstance(ids, str) else ids)
+    }
+    for id_ in sorted(id_ for id_ in wanted if id_ not in known):
+        raise InputError(f"There is no {kind} {id_} to remove. {known.hint(id_)}".strip())
     if wanted and len(wanted) == len(known):
         raise InputError(f"That would remove every {kind}. Keep one, or delete the model.")
     return wanted

@@ -86,7 +86,7 @@ def draw_round(dataset: Dataset, hiding: Hiding, rng: np.random.Generator) -> Ro
     if not asked.any():
         hidden = asked = np.arange(len(edges)) == rng.integers(len(edges))
     if extra := background_asked(dataset, hiding.share):
-        others = rng.choice(np.flatnonzero(~dataset.is_target(dataset.train)), extra, replace=False)
+        others = rng.choice(np.flatnonzero(_askable_background(dataset)), extra, replace=False)
         rows, edges = np.append(rows, others), edges + dataset.train[others]
         hidden = asked = np.pad(hidden, (0, extra), constant_values=True)
         future = np.pad(future, (0, extra))
@@ -104,7 +104,11 @@ def background_asked(dataset: Dataset, share: float) -> int:
         return 0
     targets = np.count_nonzero(dataset.is_target(dataset.train))
     wanted = share * (np.sqrt(targets * ENOUGH_FACTS) - targets)
-    return int(np.clip(wanted, 0, MOST_BACKGROUND * (len(dataset.train) - targets)))
+    return int(np.clip(wanted, 0, MOST_BACKGROUND * _askable_background(dataset).sum()))
+
+
+def _askable_background(dataset: Dataset) -> np.ndarray:
+    return ~dataset.is_target(dataset.train) & dataset.can_be_asked(dataset.train)
 
 
 def _telling_events(dataset: Dataset, future: Edges, plucked: Edges, together: bool) -> np.ndarray:

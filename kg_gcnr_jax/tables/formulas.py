@@ -19,6 +19,8 @@ def unguarded(texts: pa.Array) -> pa.Array:
     >>> unguarded(guarded(pa.array(["=1", "'=1", "'tis"]))).to_pylist()
     ['=1', "'=1", "'tis"]
     """
+    if pc.any(pc.starts_with(texts, '="')).as_py():  # How exports keep the zeros of ="007".
+        texts = pc.replace_substring_regex(texts, r'^="([^"]*)"$', r"\1")
     if not pc.any(pc.starts_with(texts, "'")).as_py():
         return texts
     return pc.replace_substring_regex(texts, f"^'({_FORMULA})", r"\1")

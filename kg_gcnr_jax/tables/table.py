@@ -1,187 +1,202 @@
-"""A table of text, whatever it came from, with its columns found by role."""
+"""A table of text, whatever it came from."""
 
 import dataclasses
-import functools
-import os
-import re
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple, Self, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.tables import formats
-from kg_gcnr_jax.tables.columns import find_columns, plain, untyped
-from kg_gcnr_jax.tables.options import ReadOptions
+from kg_gcnr_jax.tables import cells
+from kg_gcnr_jax.tables.cells import Column
+from kg_gcnr_jax.tables.sources import File
+from kg_gcnr_jax.tables.titles import untyped
 
-Source = Any  # A path, or a pandas, Polars or Arrow table.
-_DEFAULTS = ReadOptions()
-_DECIMAL_ID = r"^\d+\.0$|^\d\.\d+[eE]\+\d+$"
+_TOTAL = r"(?i)^((grand |sub)?totals?|sum):?$"
+
+
+class Origin(NamedTuple):
+    """Where a run of a table's rows came from."""
+
+    name: str
+    num_rows: int
 
 
 @dataclasses.dataclass(frozen=True)
 class Table:
-    """Trimmed text cells; a missing one is empty."""
+    """Text columns are trimmed. A typed column becomes text only if it is read as such."""
 
     name: str
-    header: list[str]  # Empty when the file has none.
-    columns: list[pa.Array]
-    places: dict[str, int]  # The column of each role.
+    header: list[str]  # Empty if there is none.
+    columns: list[Column]  # With the rows that `kept` leaves out.
+    kept: np.ndarray | None = None  # Leaving rows out copies no column, and keeps the row numbers.
+    may_start_with_header: bool = False  # Text and sheets do not say what their first row is.
+    preamble: tuple[str, ...] = ()  # The lines above the table.
+    file: File | None = None
+    origins: tuple[Origin, ...] = ()  # Of a table that was stacked from several.
+
+    @classmethod
+    def of(cls, name: str, header: list[str], columns: Sequence[Column], **fields: Any) -> Self:
+        tidy = [cells.as_text(one) if one.type == pa.string() else one for one in columns]
+        return cls(name, header, tidy, **fields)
 
     def __len__(self) -> int:
-        return len(self.columns[0])
+        return len(self.columns[0]) if self.kept is None else int(np.count_nonzero(self.kept))
 
-    def __contains__(self, role: str) -> bool:
-        return role in self.places
-
-    def __getitem__(self, role: str) -> pa.Array:
-        return self.columns[self.places[role]]
+    @property
+    def width(self) -> int:
+        return len(self.columns)
 
     def title(self, place: int) -> str:
         return (untyped(self.header[place]) if self.header else "") or f"column{place + 1}"
 
-    def where(self, role: str) -> str:
-        return f"{self.name}, column {self.title(self.places[role])}"
+    @property
+    def titles(self) -> list[str]:
+        return [self.title(place) for place in range(self.width)]
 
-    def describe(self, role: str) -> str:
-        title = self.title(self.places[role])
-        return role if title == role else f"{role} from {title}"
+    def values(self, place: int) -> Column:
+        """A column in the type that its source gave it."""
+        return self.columns[place] if self.kept is None else self.columns[place].filter(self.kept)
 
-    def filter(self, keep: pa.Array) -> Self:
-        if keep.false_count == 0:
+    def text(self, place: int) -> Column:
+        values = self.values(place)
+        return values if values.type == pa.string() else cells.as_text(values)
+
+    def first_rows(self, count: int) -> Self:
+        """A sample, to judge a column by."""
+        kept = None if self.kept is None else self.kept[:count]
+        return dataclasses.replace(self, columns=[one[:count] for one in self.columns], kept=kept)
+
+    def locate(self, row: int, place: int | None = None) -> str:
+        """A row, or a cell, as a message names it. Rows count from 1, below the header."""
+        row, name = row if self.kept is None else int(np.flatnonzero(self.kept)[row]), self.name
+        for origin in self.origins:
+            name = origin.name
+            if row < origin.num_rows:
+                break
+            row -= origin.num_rows
+        column = "" if place is None else f", column {self.title(place)}"
+        return f"{name}{column}, row {row + 1}"
+
+    def filter(self, keep: np.ndarray | Column) -> Self:
+        keep = np.asarray(keep, bool)
+        if keep.all():
             return self
-        return dataclasses.replace(self, columns=[column.filter(keep) for column in self.columns])
+        kept = self.row_mask()
+        kept[kept.copy()] = keep
+        return dataclasses.replace(self, kept=kept)
 
-    def take(self, rows: Any) -> Self:
-        return dataclasses.replace(self, columns=[column.take(rows) for column in self.columns])
+    def row_mask(self) -> np.ndarray:
+        return np.ones(len(self.columns[0]), bool) if self.kept is None else self.kept.copy()
+
+    def with_header(self) -> Self:
+        """The same table, with its first row as its header."""
+        header = [column[0].as_py() for column in self.columns]
+        columns = [column[1:] for column in self.columns]
+        return dataclasses.replace(self, header=header, columns=columns)
 
     def without_header(self) -> Self:
         """The same table, with what was taken for its header as its first row."""
         pairs = zip(self.header, self.columns, strict=True)
-        columns = [pa.concat_arrays([pa.array([cell]), column]) for cell, column in pairs]
-        return dataclasses.replace(self, header=[], columns=columns, places={})
+        columns = [cells.joined([pa.chunked_array([[cell]]), column]) for cell, column in pairs]
+        kept = None if self.kept is None else np.append(True, self.kept)
+        return dataclasses.replace(self, header=[], columns=columns, kept=kept)
 
-    def in_order(self, *roles: str) -> Self:
-        """The same table, with its first columns in these roles."""
-        return dataclasses.replace(
-            self, places=dict(zip(roles, range(len(self.columns)), strict=False))
+    def exploded(self, places: Sequence[int]) -> Self:
+        """A row for each value of these list columns, whose lists are equally long."""
+        owners = pc.list_parent_indices(self.values(places[0]))
+        columns = [
+            pc.list_flatten(self.values(place))
+            if place in places
+            else self.text(place).take(owners)
+            for place in range(self.width)
+        ]
+        columns = [cells.as_text(column) for column in columns]
+        return dataclasses.replace(self, columns=columns, kept=None, origins=())
+
+
+def tidied(table: Table, notes: list[str]) -> Table:
+    """Leaves out what spreadsheets add: empty rows and columns, the header again, and totals."""
+    has_text, used = np.zeros(len(table), bool), []
+    for place in range(table.width):
+        filled = np.asarray(pc.not_equal(table.text(place), ""))
+        has_text |= filled
+        if filled.any() or (table.header and table.header[place]):
+            used.append(place)
+    header = [table.header[place] for place in used if table.header]
+    columns = [table.columns[place] for place in used or [0]]
+    table = dataclasses.replace(table, header=header, columns=columns)
+    keep = has_text
+    if len(header) > 1:
+        keep &= ~_repeats_of_header(table, notes) & ~_totals(table, has_text, notes)
+    return table.filter(keep)
+
+
+def _repeats_of_header(table: Table, notes: list[str]) -> np.ndarray:
+    repeats = np.ones(len(table), bool)
+    for place, title in enumerate(table.header):
+        if repeats.any():
+            repeats &= np.asarray(pc.equal(table.text(place), title))
+    if repeats.any():
+        notes.append(f"{table.name}: skipped {repeats.sum():,} repeat(s) of the header.")
+    return repeats
+
+
+def _totals(table: Table, has_text: np.ndarray, notes: list[str]) -> np.ndarray:
+    """The last row, if it is the word Total beside sums and gaps."""
+    found = np.zeros(len(table), bool)
+    if not has_text.any():
+        return found
+    last = len(table) - 1 - int(has_text[::-1].argmax())
+    row = pa.array([table.text(place)[last].as_py() for place in range(table.width)])
+    is_sums = cells.all_match(row[1:], r"^[^\pL]*$") and cells.any_match(row[1:], "^$")
+    if is_sums and cells.all_match(row[:1], _TOTAL):
+        found[last] = True
+        notes.append(f"{table.name}: skipped a last row of totals.")
+    return found
+
+
+AnyTable = TypeVar("AnyTable", bound=Table)
+
+
+def stacked(tables: Sequence[AnyTable], keys: Sequence[Sequence[Hashable]], name: str) -> AnyTable:
+    """The rows of all the tables. Columns with equal `keys` become one, and gaps stay empty.
+
+    The first table's columns keep their places.
+    """
+    if len(tables) == 1:
+        return tables[0]
+    titles: dict[Hashable, str] = {}
+    pieces: dict[Hashable, dict[int, Column]] = {}
+    for number, (table, own_keys) in enumerate(zip(tables, keys, strict=True)):
+        for place, key in enumerate(own_keys):
+            titles.setdefault(key, table.header[place] if table.header else "")
+            pieces.setdefault(key, {})[number] = table.columns[place]
+    origins = tuple(Origin(table.name, len(table.columns[0])) for table in tables)
+    is_filtered = any(table.kept is not None for table in tables)
+    return dataclasses.replace(
+        tables[0],
+        name=name,
+        header=list(titles.values()) if any(table.header for table in tables) else [],
+        columns=[_with_gaps(given, origins) for given in pieces.values()],
+        kept=np.concatenate([table.row_mask() for table in tables]) if is_filtered else None,
+        origins=tuple(
+            one
+            for table, own in zip(tables, origins, strict=True)
+            for one in table.origins or [own]
+        ),
+    )
+
+
+def _with_gaps(given: dict[int, Column], origins: Sequence[Origin]) -> Column:
+    kind = next(iter(given.values())).type
+
+    def gap(size: int) -> Column:
+        return pa.chunked_array(
+            [pa.repeat("", size) if kind == pa.string() else pa.nulls(size, kind)]
         )
 
-    def require(self, *roles: str, settable: bool = True) -> None:
-        for role in roles:
-            if role not in self:
-                raise InputError(self._lacks(role, settable))
-
-    def _lacks(self, role: str, settable: bool) -> str:
-        if not self.header:
-            return (
-                f"{self.name} has no header and {len(self.columns)} column(s), so no {role} column."
-                "\nAdd a first row that names the columns."
-            )
-        titles = [self.title(place) for place in range(len(self.header))]
-        free = [title for place, title in enumerate(titles) if place not in self.places.values()]
-        way_out = f"Call one of them {role}."
-        if settable and free and hasattr(_DEFAULTS, f"{role}_column"):
-            way_out = f"Name it with --config.data.{role}_column={free[0]}, if that is the one."
-        return f"{self.name} has no {role} column. Its columns are: {', '.join(titles)}.\n{way_out}"
-
-    def complete(self, roles: Sequence[str], notes: list[str]) -> Self:
-        """The rows that have all of these cells."""
-        self.require(*roles)
-        table = self.filter(functools.reduce(pc.and_, (pc.not_equal(self[r], "") for r in roles)))
-        if lost := len(self) - len(table):
-            notes.append(f"{self.name}: dropped {lost:,} row(s) with no {' or no '.join(roles)}.")
-        for role in roles:
-            if pc.any(pc.match_substring_regex(table[role][:1000], _DECIMAL_ID)).as_py():
-                notes.append(
-                    f"Warning: {self.where(role)} has ids that were saved as decimal numbers. "
-                    "Ids are text, so they match only the same spelling in another file."
-                )
-        return table
-
-
-def load_table(
-    source: Source, label: str, roles: Sequence[str], options: ReadOptions, notes: list[str]
-) -> Table:
-    """Reads `source`, looking for `roles`. `label` names a table that has no file name."""
-    if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        name, (header, columns) = path.name, formats.read_file(path, roles, options, notes)
-    else:
-        name = f"the {label} table"
-        header, columns = formats.read_frame(source, name)
-    if not columns:
-        raise InputError(f"{name} has no columns. Give a table with rows in it.")
-    columns = [pc.utf8_trim_whitespace(c.cast(pa.string()).fill_null("")) for c in columns]
-    if header is None:
-        header, columns = _take_header(columns, roles, options)
-    table = _tidy(name, header, columns, notes)
-    places = find_columns(table.header, roles, options)
-    for role, place in places.items():
-        if sum(plain(title) == plain(table.header[place]) for title in table.header) > 1:
-            raise InputError(
-                f"{name} has two {role} columns called {table.title(place)}. Keep one."
-            )
-    return dataclasses.replace(table, places=places)
-
-
-def _take_header(
-    columns: list[pa.Array], roles: Sequence[str], options: ReadOptions
-) -> tuple[list[str], list[pa.Array]]:
-    first, below = [c[0].as_py() for c in columns], [c[1:] for c in columns]
-    if len(first) == 1:  # Nothing tells a lone word from an id, unless it is a usual name.
-        named = bool(find_columns(first, (*roles, "user", "item", "entity", "id"), options))
-    else:
-        known = [first[place] for place in find_columns(first, roles, options).values()]
-        hinted = any(len(name) > 1 for name in known)
-        named = len(known) > 1 or _unlike(first, below, hinted, "id" in roles)
-    return (first, below) if named else ([], columns)
-
-
-def _unlike(first: list[str], below: list[pa.Array], hinted: bool, has_attributes: bool) -> bool:
-    """Whether a first row with at most one usual name is unlike the rows below it."""
-    if has_attributes:
-        return not re.search(r"\d", first[0])
-    recurs = (pc.index(c, cell).as_py() >= 0 for c, cell in zip(below, first, strict=True))
-    if re.search(r"\d", "".join(first)) or any(recurs):
-        return False
-    numbered = any(pc.all(pc.match_substring_regex(c[:50], r"\d")).as_py() for c in below)
-    repeats = any(len(column[:1000].unique()) * 5 < len(column[:1000]) for column in below)
-    return hinted or numbered or repeats
-
-
-def _tidy(name: str, header: list[str], columns: list[pa.Array], notes: list[str]) -> Table:
-    """Leaves out what spreadsheets add: empty rows, nameless empty columns, the header again."""
-    filled = [pc.not_equal(column, "") for column in columns]
-    used = [n for n, cells in enumerate(filled) if cells.true_count or (header and header[n])] or [
-        0
-    ]
-    table = Table(name, [header[n] for n in used if header], [columns[n] for n in used], {})
-    table = table.filter(functools.reduce(pc.or_, filled))
-    if len(table.header) > 1:
-        pairs = zip(table.columns, table.header, strict=True)
-        differs = functools.reduce(pc.or_, (pc.not_equal(*pair) for pair in pairs))
-        if differs.false_count:
-            notes.append(f"{name}: skipped {differs.false_count:,} repeat(s) of the header.")
-        table = table.filter(differs)
-    return table
-
-
-def read_columns(
-    source: Source, names: Sequence[str], options: ReadOptions = _DEFAULTS
-) -> list[list[str]]:
-    """The named columns of a file of queries, pairs or candidates, a list for each name.
-
-    >>> read_columns({"movieId": [7], "userId": ["007"]}, ["user", "item"])
-    [['007'], ['7']]
-    """
-    table = load_table(source, " and ".join(names), names, options, [])
-    if len(table.columns) == len(names) and [plain(t) for t in table.header] in ([], ["id"]):
-        table = table.in_order(*names)
-    table.require(*names, settable=False)
-    for name in names:
-        if (row := pc.index(table[name], "").as_py()) >= 0:
-            raise InputError(f"{table.name}, row {row + 1} has no {name}. Fill it in or remove it.")
-    return [table[name].to_pylist() for name in names]
+    return cells.joined(
+        [given[n] if n in given else gap(origin.num_rows) for n, origin in enumerate(origins)]
+    )

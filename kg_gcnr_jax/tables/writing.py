@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import atomic_path
-from kg_gcnr_jax.tables.formats import sql
 from kg_gcnr_jax.tables.formulas import guarded
+from kg_gcnr_jax.tables.sql import sql
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet")
 _ROWS_AT_ONCE = 500_000

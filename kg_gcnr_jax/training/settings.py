@@ -9,10 +9,10 @@ from ml_collections import ConfigDict
 
 from kg_gcnr_jax.config import FROM_THE_DATA
 from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.options import ReadOptions
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.sampling.rounds import background_asked
-from kg_gcnr_jax.tables.options import ReadOptions
 
 MANY_INTERACTIONS = 250_000
 

@@ -23,7 +23,7 @@ from processes import (
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax import buckets, compiling
-from kg_gcnr_jax.tables.formats import sql
+from kg_gcnr_jax.tables.sql import sql
 from kg_gcnr_jax.training import steps as updates
 from kg_gcnr_jax.training.progress import Course
 from kg_gcnr_jax.training.run import Run

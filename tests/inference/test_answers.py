@@ -7,12 +7,12 @@ import pytest
 from planted import GENRES, JOBS, fact_tables, film_tables
 
 import kg_gcnr_jax as kg
+from kg_gcnr_jax.dataset.options import ReadOptions
 from kg_gcnr_jax.dataset.rules import ReadingRules
 from kg_gcnr_jax.explaining.explainer import Explainer
 from kg_gcnr_jax.explaining.wording import NO_PATH
 from kg_gcnr_jax.ranking.lists import ask_as_guest
 from kg_gcnr_jax.ranking.ranker import Edit
-from kg_gcnr_jax.tables.options import ReadOptions
 
 LIKES = set(zip(*film_tables()["interactions"].values(), strict=True))
 

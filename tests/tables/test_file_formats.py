@@ -11,8 +11,8 @@ import pyarrow as pa
 import pytest
 
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.reading.queries import read_columns
 from kg_gcnr_jax.reading.reading import read
-from kg_gcnr_jax.tables.table import read_columns
 from kg_gcnr_jax.tables.writing import check_output, write_table
 
 CLEAN = "user,item,rating,time\nZoë,007,4.5,1703980800\nbo,7,1.5,1704067200\nbo,007,5,1704153600\n"

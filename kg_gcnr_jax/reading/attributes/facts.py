@@ -1,57 +1,76 @@
 """Attribute columns as facts."""
 
 import collections
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.rules import LEAST_USERS, AttributeRule, ReadingRules
+from kg_gcnr_jax.dataset.vocabulary import caseless
 from kg_gcnr_jax.reading.attributes.rules import fit_rule, read_cells
-from kg_gcnr_jax.reading.id_edges import IdEdges, Ids, Reading
-from kg_gcnr_jax.tables import values
-from kg_gcnr_jax.tables.columns import plain
-from kg_gcnr_jax.tables.table import Table
+from kg_gcnr_jax.reading.rows.context import Reading
+from kg_gcnr_jax.reading.rows.id_edges import IdEdges, Ids
+from kg_gcnr_jax.tables.cells import Column, is_missing
+from kg_gcnr_jax.tables.titles import plain
 
-Holders = dict[str, list[str]]
+Holders = dict[str, list[str]]  # For each value, the ids that have it.
 
 
-def attribute_rows(table: Table, place: int, kind: str, old: Dataset, reading: Reading) -> IdEdges:
+class AttributeColumn(NamedTuple):
+    title: str
+    place: str  # For messages.
+    owners: Ids  # The item, user or entity of each cell.
+    cells: Column | pa.Array
+    declared: str = ""  # A type as RecBole names them, or `list`.
+    table: int = 0  # Which of the joined tables it is from.
+
+
+def attribute_facts(column: AttributeColumn, old: Dataset, reading: Reading) -> IdEdges:
     """The facts of one column. A value needs enough holders, or a node that is already there."""
-    column, rule = _rule(table, place, kind, reading)
-    holders = {} if rule.kind == "text" else _holders(table, place, kind, rule, reading)
-    if kind == "item" and rule.kind != "text":
+    kind, (title, rule) = column.owners.kind, _rule(column, reading)
+    holders = {} if rule.is_left_out else _holders(column, rule, reading.notes)
+    if kind == "item" and not rule.is_left_out:
         stored = reading.rules.holders
-        holders = stored[column] = _merged([*stored.get(column, {}).items(), *holders.items()])
-    known = value_nodes(old, column)
+        holders = stored[title] = _merged([*stored.get(title, {}).items(), *holders.items()])
+    known = value_nodes(old, title)
     labelled = ((rule.label(value), ids) for value, ids in holders.items())
     groups = _merged([*((label, []) for label in known), *labelled])
     least = LEAST_USERS if kind == "user" else 2
     shared = {label: ids for label, ids in groups.items() if len(ids) >= least or label in known}
-    reading.notes.append(_summary(f"{table.name}, column {column}", rule, shared, groups, kind))
+    reading.notes.append(_summary(column.place, rule, shared, groups, kind))
+    names = {f"{title}={label}": label for label in shared}
+    reading.add_names("entity", names)
     heads = Ids.of(kind, [id_ for ids in shared.values() for id_ in ids])
     codes = np.repeat(np.arange(len(shared)), np.array([len(ids) for ids in shared.values()], int))
-    tails = Ids("entity", [f"{column}={label}" for label in shared], codes)
-    relation = Ids.of("relation", [reading.rules.background_relation(column)])
-    return IdEdges(table.name, heads, relation, tails)
+    relation = Ids.of("relation", [reading.rules.background_relation(title)])
+    return IdEdges(column.place, heads, relation, Ids("value", list(names), codes))
 
 
-def forget_items(rules: ReadingRules, items: Iterable[str]) -> None:
+def replaced_columns(
+    new: Sequence[AttributeColumn], rules: Mapping[str, AttributeRule]
+) -> list[str]:
+    """The known columns of the tables that `new` stands for. New tags leave the genres alone."""
+    titles = {plain(column.title) for column in new}
+    tables = {rule.table for title, rule in rules.items() if plain(title) in titles} or {0}
+    return [title for title, rule in rules.items() if rule.table in tables]
+
+
+def forget_items(rules: ReadingRules, items: Iterable[str], columns: Iterable[str]) -> None:
     gone = set(items)
-    for column, holders in rules.holders.items():
-        kept = ((value, [id_ for id_ in ids if id_ not in gone]) for value, ids in holders.items())
+    for column in rules.holders.keys() & columns:
+        holders = rules.holders[column].items()
+        kept = ((value, [id_ for id_ in ids if id_ not in gone]) for value, ids in holders)
         rules.holders[column] = {value: ids for value, ids in kept if ids}
 
 
-def value_rows(dataset: Dataset, kind: str) -> list[int]:
-    """The nodes that are attribute values of items or of users."""
-    return [
-        row
-        for column in dataset.rules.attributes[kind]
-        for row in value_nodes(dataset, column).values()
-    ]
+def value_rows(dataset: Dataset, columns: Iterable[str]) -> list[int]:
+    """The nodes that are values of these columns."""
+    prefixes = tuple(f"{column}=" for column in columns)
+    ids = enumerate(dataset.entities if prefixes else (), dataset.entities.start)
+    return [row for row, id_ in ids if id_.startswith(prefixes)]
 
 
 def value_nodes(dataset: Dataset, column: str) -> dict[str, int]:
@@ -59,36 +78,37 @@ def value_nodes(dataset: Dataset, column: str) -> dict[str, int]:
     return {id_.removeprefix(prefix): row for row, id_ in ids if id_.startswith(prefix)}
 
 
-def _rule(table: Table, place: int, kind: str, reading: Reading) -> tuple[str, AttributeRule]:
+def _rule(column: AttributeColumn, reading: Reading) -> tuple[str, AttributeRule]:
+    """The column's title as it was first spelt, and its rule."""
+    kind, title = column.owners.kind, column.title
     rules = reading.rules.attributes[kind]
-    title = table.title(place)
-    column = next((known for known in rules if plain(known) == plain(title)), title)
-    if column not in rules:
-        typed = table.header[place] if table.header else title
-        where = f"{table.name}, column {title}"
-        cells = table.columns[place]
-        if kind == "user":  # A user who has several rows is still one person.
-            pairs = pa.table({"id": table[kind], "cell": cells}).group_by(
-                ["id", "cell"], use_threads=False
-            )
-            cells = pairs.aggregate([])["cell"].combine_chunks()
-        rules[column] = fit_rule(typed, cells, where, reading.options, personal=kind == "user")
-    return column, rules[column]
+    if not reading.is_first and kind != "entity":
+        title = next((known for known in rules if plain(known) == plain(title)), title)
+    if title not in rules:
+        # A user who has several rows is still one person.
+        cells = _once_for_each_owner(column) if kind == "user" else column.cells
+        rule = fit_rule(
+            title, column.declared, cells, column.place, reading.options, kind == "user"
+        )
+        rules[title], rule.table = rule, column.table
+    return title, rules[title]
 
 
-def _holders(table: Table, place: int, kind: str, rule: AttributeRule, reading: Reading) -> Holders:
-    cells = Ids.of("cell", table.columns[place])
-    where = f"{table.name}, column {table.title(place)}"
-    found = read_cells(rule, cells.distinct, where)
-    unread = np.array([not some for some in found], bool)[cells.codes]
-    if rule.kind != "category" and (
-        lost := (unread & ~values.is_missing(table.columns[place])).sum()
-    ):
-        reading.notes.append(f"{where}: left out {lost:,} cell(s) that hold no {rule.kind}.")
+def _once_for_each_owner(column: AttributeColumn) -> Column:
+    pairs = pa.table({"owner": column.owners.codes, "cell": column.cells})
+    return pairs.group_by(["owner", "cell"], use_threads=False).aggregate([])["cell"]
+
+
+def _holders(column: AttributeColumn, rule: AttributeRule, notes: list[str]) -> Holders:
+    cells = Ids.of("cell", column.cells)
+    values = read_cells(rule, cells.distinct, column.place)
+    is_unread = np.array([not some for some in values], bool)[cells.codes]
+    if rule.kind != "category" and (lost := np.sum(is_unread & ~is_missing(column.cells))):
+        notes.append(f"{column.place}: left out {lost:,} cell(s) that hold no {rule.kind}.")
     holders = collections.defaultdict(list)
-    for id_, code in zip(table[kind].to_pylist(), cells.codes.tolist(), strict=True):
-        for value in found[code]:
-            holders[value].append(id_)
+    for owner, code in zip(column.owners.cells(), cells.codes.tolist(), strict=True):
+        for value in values[code]:
+            holders[value].append(owner)
     # The commonest spelling goes first, and so names the value.
     return dict(sorted(holders.items(), key=lambda pair: (-len(pair[1]), pair[0])))
 
@@ -102,13 +122,9 @@ def _merged(groups: Iterable[tuple[str, list[str]]]) -> Holders:
     return {value: sorted(set(ids)) for value, ids in merged.items()}
 
 
-def caseless(value: str) -> str:
-    return unicodedata.normalize("NFKC", value).casefold()
-
-
 def _summary(place: str, rule: AttributeRule, shared: Holders, groups: Holders, kind: str) -> str:
-    if rule.kind == "text":
-        return f"{place}: left out as free text."
+    if rule.is_left_out:
+        return f"{place}: left out as {rule.contents}."
     kept = f"{place}: {len(shared):,} " + (f"{rule.kind} bin(s)" if rule.labels else "value(s)")
     why = f"that fewer than {LEAST_USERS} users share" if kind == "user" else "seen once"
     rare = len(groups) - len(shared)

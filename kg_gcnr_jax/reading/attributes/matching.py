@@ -8,9 +8,9 @@ import numpy as np
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.numbering import rows_of
 from kg_gcnr_jax.dataset.rules import AttributeRule
-from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
+from kg_gcnr_jax.dataset.vocabulary import UNKNOWN, caseless
 from kg_gcnr_jax.errors import InputError, did_you_mean
-from kg_gcnr_jax.reading.attributes.facts import caseless, value_nodes
+from kg_gcnr_jax.reading.attributes.facts import value_nodes
 from kg_gcnr_jax.reading.attributes.rules import read_cells
 
 
@@ -79,8 +79,10 @@ def _asked(
 ) -> tuple[AttributeRule, list[str]]:
     """The exact values in a cell that was asked about; none for a bin's own label."""
     rule = copy.deepcopy(dataset.rules.attributes[kind][column])
-    if rule.kind == "text":
-        raise InputError(f"The column {column} is free text and was left out. Use another.")
+    if rule.is_left_out:
+        raise InputError(
+            f"The column {column} holds {rule.contents}, and was left out. Use another."
+        )
     text = str(list(cell) if isinstance(cell, tuple | set) else cell).strip()
     (found,) = read_cells(rule, [text], column)
     if not found and not (bins and text in rule.labels):

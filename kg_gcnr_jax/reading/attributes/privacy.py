@@ -9,15 +9,17 @@ import numpy as np
 from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
 from kg_gcnr_jax.dataset.numbering import changed, renumber
 from kg_gcnr_jax.dataset.rules import LEAST_USERS
+from kg_gcnr_jax.dataset.vocabulary import caseless
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.reading.attributes.facts import caseless, value_nodes, value_rows
+from kg_gcnr_jax.reading.attributes.facts import value_nodes, value_rows
 
 
 def without_rare_user_values(dataset: Dataset, notes: list[str]) -> Dataset:
     """Drops each value that an update has left with too few users."""
-    values, edges = np.array(value_rows(dataset, "user"), int), dataset.train + dataset.added
+    values = np.array(value_rows(dataset, dataset.rules.attributes["user"]), int)
     if not len(values):
         return dataset
+    edges = dataset.train + dataset.added
     of_users = edges.heads >= dataset.users.start
     users = np.bincount(edges.tails[of_users], minlength=dataset.num_nodes)
     rare = values[users[values] < LEAST_USERS]

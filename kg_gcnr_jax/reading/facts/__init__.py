@@ -1,0 +1,1 @@
+"""Facts as graph tools write them: layouts, denials and literals."""

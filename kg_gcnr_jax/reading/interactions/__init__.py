@@ -1,0 +1,1 @@
+"""Rows of users and items: events, ratings, order lines and lists."""

@@ -1,0 +1,130 @@
+"""Returns: each takes its units from the latest purchases of that item by that user.
+
+A return is judged by the lines before it alone, so no later line changes an earlier part.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from kg_gcnr_jax.dataset.dataset import NO_ORDER_LINES, Dataset, OrderLines
+from kg_gcnr_jax.dataset.edges import Edges, among, in_edge_order, occurs_once, pair_keys
+from kg_gcnr_jax.reading.rows.id_edges import IdEdges
+from kg_gcnr_jax.reading.rows.verdicts import NumberedRows
+
+_NOTHING = 1e-4  # What rounding leaves of weighed goods.
+
+
+class _Outcome(NamedTuple):
+    """For each line."""
+
+    returned_at: np.ndarray  # When a purchase lost its last unit; infinite if it never did.
+    empties: np.ndarray  # Whether a return left its user with none of the item.
+    is_unmatched: np.ndarray  # Whether a return found nothing to cancel.
+
+
+def numbered(
+    table: IdEdges, dataset: Dataset, notes: list[str], earlier: OrderLines = NO_ORDER_LINES
+) -> NumberedRows:
+    """A table's rows, without its returns, but with a dislike for each that leaves nothing.
+
+    `earlier` has the known lines of the table's pairs.
+    """
+    rows = NumberedRows(table.name, table.edges(dataset), table.column(table.liked))
+    if table.quantities is None:
+        return rows
+    is_line = dataset.is_target(rows.edges) & (rows.liked | (table.quantities < 0))
+    is_known = _is_known(OrderLines(rows.edges, table.quantities), earlier) & is_line
+    if is_known.any():
+        notes.append(f"{table.name}: {is_known.sum():,} order line(s) were known.")
+    new = np.flatnonzero(is_line & ~is_known)
+    lines = earlier.followed_by(OrderLines(rows.edges[new], table.quantities[new]))
+    rows = dataclasses.replace(rows, order_lines=_worth_keeping(lines))
+    is_return = is_line & (table.quantities < 0)
+    if not (is_return.any() or is_known.any()):
+        return rows
+    outcome = _Outcome(*(column[len(earlier.edges) :] for column in _follow(lines)))
+    notes += _account(table.name, int(np.sum(is_return & ~is_known)), outcome)
+    returned_at, stays = np.full(len(rows), np.inf), ~is_known & ~is_return
+    returned_at[new] = outcome.returned_at
+    stays[new[outcome.empties]] = True
+    return dataclasses.replace(
+        rows,
+        edges=rows.edges[stays],
+        liked=(rows.liked & ~is_return)[stays],
+        returned_at=returned_at[stays],
+    )
+
+
+def earlier_lines(dataset: Dataset, pairs: Edges, known: Edges) -> OrderLines:
+    """The lines of these pairs. One with none stored had a unit in each of its `known` edges."""
+    stored = dataset.order_lines.select(among(dataset.order_lines.edges, pairs))
+    plain = known[dataset.is_target(known) & ~among(known, stored.edges)]
+    return stored.followed_by(OrderLines(plain, np.ones(len(plain), np.float32)))
+
+
+def _is_known(lines: OrderLines, earlier: OrderLines) -> np.ndarray:
+    """Exports overlap, and a return that comes in two of them must count once."""
+    if not len(earlier.edges):
+        return np.zeros(len(lines.edges), bool)
+    was_return = earlier.quantities < 0
+    as_return = among(lines.edges, earlier.edges[was_return], timed=True)
+    as_purchase = among(lines.edges, earlier.edges[~was_return], timed=True)
+    return np.where(lines.quantities < 0, as_return, as_purchase)
+
+
+def _worth_keeping(lines: OrderLines) -> OrderLines:
+    """Without the pairs that are one purchase of one unit, which the graph's edge tells as well."""
+    order, starts_run = in_edge_order(lines.edges)
+    is_plain = occurs_once(starts_run) & (lines.quantities[order] == 1)
+    return lines.select(np.sort(order[~is_plain]))
+
+
+def _follow(lines: OrderLines) -> _Outcome:
+    size = len(lines.edges)
+    outcome = _Outcome(np.full(size, np.inf), np.zeros(size, bool), np.zeros(size, bool))
+    rows = np.flatnonzero(among(lines.edges, lines.edges[lines.quantities < 0]))
+    edges, quantities = lines.select(rows)
+    # Where no time tells, a return follows the purchases.
+    moments = np.where(np.isnan(edges.times), np.copysign(np.inf, -quantities), edges.times)
+    pairs = pair_keys(edges)
+    order = np.lexsort((quantities < 0, moments, pairs))
+    held: list[tuple[int, float]] = []  # Of one pair: each purchase, and its units that are left.
+    previous = None
+    for row, pair, units in zip(
+        *(one[order].tolist() for one in (rows, pairs, quantities)), strict=True
+    ):
+        if pair != previous:
+            held, previous = [], pair
+        if units > 0:
+            held.append((row, units))
+        elif held:
+            cancelled = _take_back(held, -units)
+            outcome.returned_at[cancelled] = np.fmax(lines.edges.times[row], -np.inf)
+            outcome.empties[row] = not held
+        else:
+            outcome.is_unmatched[row] = True
+    return outcome
+
+
+def _take_back(held: list[tuple[int, float]], units: float) -> list[int]:
+    """Takes units from the end of `held`, and gives the purchases that have none left."""
+    cancelled = []
+    while held and units > _NOTHING:
+        row, left = held.pop()
+        if left - units > _NOTHING:
+            held.append((row, left - units))
+        else:
+            cancelled.append(row)
+        units -= left
+    return cancelled
+
+
+def _account(name: str, num_returns: int, outcome: _Outcome) -> list[str]:
+    sentence = (
+        f"{name}: {num_returns:,} row(s) are returns. {outcome.empties.sum():,} left the user with "
+        f"none of the item, which is then not recommended to them, and "
+        f"{outcome.is_unmatched.sum():,} matched no earlier purchase."
+    )
+    return [sentence] if num_returns else []

@@ -1,0 +1,1 @@
+"""What interactions, facts and attributes share: ids, times, and the state of one reading."""
