@@ -97,6 +97,8 @@ class Dataset:
         return np.maximum(edges.heads, edges.tails) < self.num_candidates
 
     def is_target(self, edges: Edges) -> np.ndarray:
+        if len(self.task.targets) == 1:  # `isin` would first copy the column.
+            return edges.relations == self.task.target
         return np.isin(edges.relations, self.task.targets)
 
     def kind_of(self, row: int) -> Kind:

@@ -119,7 +119,21 @@ def latest(edges: Edges) -> np.ndarray:
 
 def distinct(edges: Edges) -> Edges:
     """Each edge once for each time that it occurred; in edge order, then by time."""
-    return edges[np.unique(_timed_keys(edges), return_index=True)[1]]
+    order, is_kept = in_edge_order(edges)
+    recurs = ~occurs_once(is_kept)
+    rows, starts_run = order[recurs], is_kept[recurs]
+    times = np.nan_to_num(edges.times[rows], nan=np.inf)
+    by_time = np.lexsort((times, np.cumsum(starts_run)))
+    order[recurs], times = rows[by_time], times[by_time]
+    is_kept[recurs] = starts_run | (times != np.roll(times, 1))
+    return edges[order[is_kept]]
+
+
+def merged(edges: Edges, more: Edges) -> Edges:
+    """Two sets that are in edge order and share no edge, as one in that order."""
+    places = np.searchsorted(_keys(edges), _keys(more))
+    pairs = zip(edges.columns, more.columns, strict=True)
+    return Edges(*(np.insert(column, places, new) for column, new in pairs))
 
 
 def firsts(edges: Edges) -> np.ndarray:
@@ -136,8 +150,21 @@ def _timed_keys(edges: Edges) -> np.ndarray:
 
 def among(edges: Edges, *others: Edges, timed: bool = False) -> np.ndarray:
     """Which of `edges` are in any of `others`; if `timed`, at the same time too."""
-    keys = (_timed_keys if timed else _keys)(sum(others, edges))
-    return _is_in(*np.split(keys, [len(edges)]))
+    # One side is often far smaller, and few rows of the other then share its nodes.
+    known = sum(others[1:], others[0]) if others else edges[:0]
+    found = _is_listed(edges.heads, known.heads) & _is_listed(edges.tails, known.tails)
+    edges = edges[found]
+    known = known[_is_listed(known.heads, edges.heads)]
+    keys = (_timed_keys if timed else _keys)(edges + known)
+    found[found.copy()] = _is_in(*np.split(keys, [len(edges)]))
+    return found
+
+
+def _is_listed(nodes: np.ndarray, listed: np.ndarray) -> np.ndarray:
+    # The spare last place is for a row of -1.
+    is_listed = np.zeros(max(nodes.max(initial=0), listed.max(initial=0)) + 2, bool)
+    is_listed[listed] = True
+    return is_listed[nodes]
 
 
 def last_times(edges: Edges, others: Edges) -> np.ndarray:
@@ -166,9 +193,12 @@ def _is_in(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 def return_gaps(edges: Edges) -> np.ndarray:
     """For each return of a user to an item, the seconds since the time before."""
-    edges = distinct(edges[np.isfinite(edges.times)])
-    if not len(edges):
-        return np.zeros(0)
+    span = np.fmax.reduce(edges.times, initial=-np.inf) - np.fmin.reduce(
+        edges.times, initial=np.inf
+    )
+    order, starts_run = in_edge_order(edges)
+    recurring = edges[order[~occurs_once(starts_run)]]
+    edges = distinct(recurring[np.isfinite(recurring.times)])
     gaps = np.diff(edges.times, prepend=0)
     gaps[firsts(edges)] = 0
-    return gaps[gaps > SAME_VISIT * np.ptp(edges.times)]
+    return gaps[gaps > SAME_VISIT * span]

@@ -25,11 +25,17 @@ def cut(edges: Edges, options: ReadOptions, with_test: bool) -> tuple[list[Edges
     sizes = np.array([held_out_size(len(edges), options.valid_share), test])
     parts, how = _by_time(edges.times, sizes), BY_TIME
     if parts is None:
-        places = np.random.default_rng(options.split_seed).permutation(len(edges))
-        parts = 2 - np.searchsorted(np.cumsum(sizes[::-1]), places, "right")
+        parts = _at_random(len(edges), sizes, options.split_seed)
         coarse = sizes.any() and np.isfinite(edges.times).any()
         how = "at random, as too few times differ" if coarse else "at random"
     return [edges[parts == part] for part in range(3)], how
+
+
+def _at_random(count: int, sizes: np.ndarray, seed: int) -> np.ndarray:
+    """Each row's part: 0 for train, 1 for valid and 2 for test."""
+    places = np.arange(count, dtype=np.int32)
+    np.random.default_rng(seed).shuffle(places)
+    return (places < sizes.sum()).astype(np.int8) + (places < sizes[1])
 
 
 def _by_time(times: np.ndarray, sizes: np.ndarray) -> np.ndarray | None:

@@ -1,13 +1,14 @@
 """Puts each row in train, valid or test, or beside the held-out part that it would give away."""
 
 import dataclasses
+import itertools
 from typing import Any
 
 import numpy as np
 
 from kg_gcnr_jax.dataset import splits
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.dataset.edges import Edges, among, distinct, latest, linking
+from kg_gcnr_jax.dataset.edges import Edges, among, distinct, latest, linking, merged
 from kg_gcnr_jax.dataset.numbering import changed
 from kg_gcnr_jax.errors import InputError, did_you_mean
 from kg_gcnr_jax.reading.interactions.events import settle_repeats
@@ -165,24 +166,25 @@ def _describe_split(dataset: Dataset, way: str) -> list[str]:
 
 def _as_of_each_cutoff(dataset: Dataset, rows: NumberedRows) -> Dataset:
     """Cuts the target rows again, so that no later rating or return changes an earlier part."""
-
-    def verdicts(moment: float) -> tuple[Edges, Edges]:
-        likes, dislikes = rows.verdicts_before(moment, dataset)
-        return likes[dataset.is_target(likes)], dislikes
-
     names = ["valid"] if dataset.given_split else ["valid", "test"]
     starts = [np.nan]  # The end. A part with no rows starts where the next one does.
     for name in reversed(names):
         starts.insert(0, np.fmin.reduce(getattr(dataset, name).times, initial=starts[0]))
-    states = list(map(verdicts, starts))
-    parts = {"train": states[0][0]}
-    for name, start, (before, closed), (after, _) in zip(
-        names, starts, states, states[1:], strict=False
+    # Only the pairs that change after the first cut can have been put in the wrong part.
+    changing = rows.edges[rows.changes_from(starts[0])]
+    rows = rows.select(among(rows.edges, changing))
+    train, dislikes = (
+        edges[~among(edges, changing)] for edges in (dataset.train, dataset.dislikes_before_valid)
+    )
+    states = [rows.target_verdicts_before(moment, dataset) for moment in starts]
+    parts = {"train": merged(train, states[0][0])}
+    for name, start, ((before, closed), (after, _)) in zip(
+        names, starts, itertools.pairwise(states), strict=False
     ):
         new = after[~among(after, before, timed=True)]
         could_be_listed = ~among(new, closed) & (dataset.task.repeats | ~among(new, before))
         scored = could_be_listed & (new.times >= start)
-        parts[name], parts[f"dislikes_before_{name}"] = new[scored], closed
+        parts[name], parts[f"dislikes_before_{name}"] = new[scored], merged(dislikes, closed)
         parts[f"with_{name}"] = getattr(dataset, f"with_{name}") + new[~scored]
     return changed(dataset, parts)
 

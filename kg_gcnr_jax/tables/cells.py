@@ -38,9 +38,9 @@ def is_missing(cells: pa.Array | Column) -> np.ndarray:
     return np.asarray(pc.is_in(pc.ascii_lower(cells), pa.array(_MISSING_WORDS)))
 
 
-def all_match(cells: pa.Array | Column, pattern: str) -> bool:
-    """False where there are no cells."""
-    return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())
+def all_match(cells: pa.Array | Column, pattern: str, if_none: bool = False) -> bool:
+    """`if_none` is the answer where there are no cells."""
+    return pc.all(pc.match_substring_regex(cells, pattern)).as_py() if len(cells) else if_none
 
 
 def any_match(cells: pa.Array | Column, pattern: str) -> bool:

@@ -61,7 +61,8 @@ def times(cells: Column, place: str, notation: Notation, zone: str = "") -> np.n
 
 def dates(cells: pa.Array | Column, place: str, notation: Notation, zone: str = "") -> np.ndarray:
     """Of written dates. One that names no time zone is in `zone`, or else in UTC."""
-    filled = pc.if_else(pc.equal(cells, ""), None, cells) if any_match(cells, "^$") else cells
+    is_empty = pc.equal(cells, "")
+    filled = pc.if_else(is_empty, None, cells) if pc.any(is_empty).as_py() else cells
     with contextlib.suppress(pa.ArrowInvalid):  # Arrow reads ISO 8601 with no copy of the text.
         return _in_zone(_seconds(filled.cast(pa.timestamp("us"))), zone)
     with contextlib.suppress(pa.ArrowInvalid):

@@ -19,7 +19,7 @@ def numbers(cells: pa.Array | Column, place: str, notation: Notation) -> np.ndar
     >>> numbers(pa.array(["3,5", "1.200", "(2)", "?"]), "prices", {}).tolist()
     [3.5, 1200.0, -2.0, nan]
     """
-    if pc.all(pc.ascii_is_decimal(cells)).as_py() or all_match(cells, _BEYOND_DOUBT):
+    if all_match(cells.filter(pc.invert(pc.ascii_is_decimal(cells))), _BEYOND_DOUBT, if_none=True):
         return as_floats(cells)
     distinct, codes = encode(cells)
     bare = _bare(distinct)

@@ -90,6 +90,14 @@ class Table:
     def row_mask(self) -> np.ndarray:
         return np.ones(len(self.columns[0]), bool) if self.kept is None else self.kept.copy()
 
+    def spread(self, values: Column) -> Column:
+        """From a value for each row to one of `columns`, with filler in the rows left out."""
+        if self.kept is None:
+            return values
+        if not len(values):
+            return _gap(len(self.kept), values.type)
+        return values.take(np.maximum(np.cumsum(self.kept, dtype=np.int32) - 1, 0))
+
     def with_header(self) -> Self:
         """The same table, with its first row as its header."""
         header = [column[0].as_py() for column in self.columns]
@@ -191,12 +199,9 @@ def stacked(tables: Sequence[AnyTable], keys: Sequence[Sequence[Hashable]], name
 
 def _with_gaps(given: dict[int, Column], origins: Sequence[Origin]) -> Column:
     kind = next(iter(given.values())).type
+    sizes = enumerate(origin.num_rows for origin in origins)
+    return cells.joined([given[n] if n in given else _gap(size, kind) for n, size in sizes])
 
-    def gap(size: int) -> Column:
-        return pa.chunked_array(
-            [pa.repeat("", size) if kind == pa.string() else pa.nulls(size, kind)]
-        )
 
-    return cells.joined(
-        [given[n] if n in given else gap(origin.num_rows) for n, origin in enumerate(origins)]
-    )
+def _gap(size: int, kind: pa.DataType) -> Column:
+    return pa.chunked_array([pa.repeat("", size) if kind == pa.string() else pa.nulls(size, kind)])

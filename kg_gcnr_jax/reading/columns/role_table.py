@@ -67,19 +67,14 @@ class RoleTable(Table):
 
     def with_cells(self, **by_role: Column) -> Self:
         """The same rows, with other cells in these roles, or with new columns for them."""
-        columns = [self.values(place) for place in range(self.width)]
-        header, places = list(self.header), dict(self.places)
+        header, columns, places = list(self.header), list(self.columns), dict(self.places)
         for role, cells in by_role.items():
-            if role in places:
-                columns[places[role]] = cells
-            else:
+            if role not in places:
                 places[role] = len(columns)
                 columns.append(cells)
                 header += [role] if header else []
-        origins = self.origins if self.kept is None else ()
-        return dataclasses.replace(
-            self, header=header, columns=columns, places=places, kept=None, origins=origins
-        )
+            columns[places[role]] = self.spread(cells)
+        return dataclasses.replace(self, header=header, columns=columns, places=places)
 
     def require(self, *roles: str, settable: bool = True) -> None:
         """`settable` is False where no option could name the column."""

@@ -1,6 +1,7 @@
 """The columns of a shop's order lines: quantities, refunded amounts, and names of products."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from kg_gcnr_jax.errors import InputError
@@ -39,30 +40,37 @@ def with_amount(table: RoleTable, reading: Reading) -> RoleTable:
     return table
 
 
+def with_quantities(table: RoleTable, reading: Reading) -> RoleTable:
+    """With the units of each line as a number, negative for a return. A gap is one unit."""
+    if "quantity" not in table and "amount" not in table:
+        return table
+    units = _units(table, reading) if "quantity" in table else np.ones(len(table), np.float32)
+    if "amount" in table:
+        units[_is_negative(table, "amount")] *= -1
+    return table.with_cells(quantity=pa.chunked_array([units]))
+
+
+def quantities(table: RoleTable) -> np.ndarray | None:
+    """Those that `with_quantities` put there; None if these are no order lines."""
+    return np.asarray(table.values(table.places["quantity"])) if "quantity" in table else None
+
+
 def is_return(table: RoleTable) -> np.ndarray:
-    role = "amount" if "amount" in table else "quantity"
-    return _is_negative(table, role) if role in table else np.zeros(len(table), bool)
+    units = quantities(table)
+    return np.zeros(len(table), bool) if units is None else units < 0
 
 
 def without_empty_lines(table: RoleTable, reading: Reading) -> RoleTable:
     """Nothing was bought in a line of no units. A view or a click may well have none."""
-    if "quantity" not in table:
+    if (units := quantities(table)) is None:
         return table
-    is_empty = (_units(table, reading) == 0) & events.is_target(table, reading.rules)
-    if is_empty.all():  # Then the column says nothing of this event.
-        return table.without_roles("quantity")
+    is_empty = (units == 0) & events.is_target(table, reading.rules)
     if is_empty.any():
-        reading.notes.append(f"{table.name}: dropped {is_empty.sum():,} row(s) of quantity 0.")
+        reading.notes.append(
+            f"{table.name}: dropped {is_empty.sum():,} row(s) of quantity 0 "
+            f"({table.flag('quantity', 'none')} keeps them)."
+        )
     return table.filter(~is_empty)
-
-
-def read_quantities(table: RoleTable, reading: Reading) -> np.ndarray | None:
-    """The units of each line, negative for a return; None if these are no order lines."""
-    if "quantity" not in table and "amount" not in table:
-        return None
-    units = _units(table, reading) if "quantity" in table else np.ones(len(table))
-    units = np.nan_to_num(units, nan=1).astype(np.float32)
-    return np.where(_is_negative(table, "amount"), -units, units) if "amount" in table else units
 
 
 def without_doubtful_names(table: RoleTable) -> RoleTable:
@@ -106,4 +114,4 @@ def _units(table: RoleTable, reading: Reading) -> np.ndarray:
     units = numbers(table["quantity"], table.where("quantity"), reading.notation("quantity"))
     way_out = f"Mend it, or set {table.flag('quantity', 'none')}."
     check_all_read(table, "quantity", units, f"a number.\n{way_out}")
-    return units
+    return np.nan_to_num(units.astype(np.float32), nan=1, copy=False)

@@ -23,6 +23,7 @@ def read_interactions(tables: Sequence[RoleTable], reading: Reading) -> IdEdges:
         ratings.check_unread_columns(table)
     reading.notes.append(table.summary([*ROLES, "day", "amount"]))
     table = reading.spellings.without_missing(table, user="user", item="item")
+    table = order_lines.with_quantities(table, reading)
     table = events.usable_rows(table, order_lines.is_return(table), reading)
     table = order_lines.without_empty_lines(table, reading)
     table, liked = ratings.read_likes(table, reading)
@@ -47,6 +48,6 @@ def _id_edges(table: RoleTable, liked: np.ndarray | bool, reading: Reading) -> I
     if "item_name" in table:
         reading.add_names("item", order_lines.item_names(items, table), is_fallback=True)
     relations, is_negative = events.read_events(table, liked, reading.rules)
-    times, quantities = read_times(table, reading), order_lines.read_quantities(table, reading)
+    times, quantities = read_times(table, reading), order_lines.quantities(table)
     rows = IdEdges(table.name, users, relations, items, times, liked & ~is_negative, quantities)
     return rows.with_rows_last(is_negative)

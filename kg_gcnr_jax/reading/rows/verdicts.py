@@ -37,9 +37,17 @@ class NumberedRows:
             notes.append(f"{self.name}: merged {merged:,} repeated row(s); the last one counts.")
         return likes, dislikes
 
-    def verdicts_before(self, moment: float, dataset: Dataset) -> tuple[Edges, Edges]:
-        """As they stood at a moment; NaN stands for the end. Rows with no time count."""
-        return self._before(np.inf if np.isnan(moment) else moment)._decided(dataset)
+    def target_verdicts_before(self, moment: float, dataset: Dataset) -> tuple[Edges, Edges]:
+        """The target's, as they stood at a moment. NaN stands for the end, and untimed rows count."""
+        likes, dislikes = self._before(np.inf if np.isnan(moment) else moment)._decided(dataset)
+        return likes[dataset.is_target(likes)], dislikes
+
+    def changes_from(self, moment: float) -> np.ndarray:
+        """Which rows came, or were returned, at or after a moment."""
+        is_later = self.edges.times >= moment
+        if self.returned_at is None:
+            return is_later
+        return is_later | (np.isfinite(self.returned_at) & (self.returned_at >= moment))
 
     def _before(self, moment: float) -> "NumberedRows":
         stands = ~(self.edges.times >= moment)
