@@ -119,7 +119,7 @@ def _list_text(lists: pa.Array) -> pa.Array:
     offsets = np.append(0, np.cumsum(pc.list_value_length(lists).fill_null(0)))
     texts = pa.ListArray.from_arrays(offsets, values)
     if any_match(values, r"\|"):  # JSON keeps such a value in one piece.
-        return pa.array(map(_spelt, texts.to_pylist()), pa.string())
+        return pa.array((_spelt(one or None) for one in texts.to_pylist()), pa.string())
     return pc.binary_join(texts, "|")
 
 

@@ -142,3 +142,16 @@ def test_ctrl_c_ends_quietly(monkeypatch, capsys):
     with pytest.raises(SystemExit, match="130"):
         main.run()
     assert capsys.readouterr() == ("", "")
+
+
+def test_a_role_takes_several_files_by_flags_or_from_the_shell():
+    given = parse(*TRAIN, "--items", "a.csv", "b.csv", "--seed", "1", "--items", "c.csv")
+    assert given.items == ["a.csv", "b.csv", "c.csv"]
+    given = parse("update", "--items", "a.csv", "run", "--workdir", "new")
+    assert (given.items, given.run) == (["a.csv"], "run")
+
+
+def test_a_command_that_reads_later_files_takes_reading_options():
+    given = parse("evaluate", "run", "--test", "a.csv", "--config.data.date_order", "day-first")
+    assert given.options == {"date_order": "day-first"}
+    assert "date_order?" in refusal("evaluate", "run", "--config.data.date_ordr=day-first")[0]

@@ -53,6 +53,11 @@ SAVED = {
     "month first": dated("12/31/2023", "1/1/2024", "1/2/2024 12:00 AM"),
     "dots and names": dated("31.12.2023", "1 Jan 2024", '"January 2, 2024"'),
     "compact": dated("20231231", "20240101", "20240102"),
+    "null ids": CLEAN + "\\N,7,5,1704067200\nbo,\\N,5,1704067200\n",
+    "scale in the title": CLEAN.replace("rating", "Rating (1-5)"),
+    "spaces before quotes": CLEAN.replace(",007", ',"007"').replace(",", ", "),
+    "zeros kept by a formula": CLEAN.replace(",007", ',="007"'),
+    "comments and totals": "# Exported today\n" + CLEAN + "Total,,11,\n# The end\n",
     "serials": dated("45291", "45292", "45293"),
 }
 

@@ -22,6 +22,7 @@ from kg_gcnr_jax.tables.hints import Hints
 from kg_gcnr_jax.tables.sources import File, split_name
 from kg_gcnr_jax.tables.table import Table
 
+_OTHER_FORMAT = re.compile(r'\s*(\[?\s*\{\s*"|<\?xml|<!DOCTYPE|<html|@prefix|@base|PREFIX )')
 _MOST_NULS = 0.05  # Fixed-width exports pad a few cells with them; binary files have many.
 # What may stand between two quotes.
 _ANY_LINES = r'(?:[^"]|"")*'
@@ -59,6 +60,11 @@ def _sample(blocks: Iterable[str], file: File) -> list[str]:
         raise InputError(
             f"{file} is not plain text.\nIf it is a table, give it the suffix of its format, such "
             "as .xlsx or .csv.gz, or save it as CSV in UTF-8."
+        )
+    if _OTHER_FORMAT.match(block):
+        raise InputError(
+            f"{file} starts like JSON, XML or RDF.\nGive it the suffix of its format, such as .json, "
+            ".rdf or .ttl, or save it as CSV."
         )
     lines = block.replace("\0", "").split("\n", dialects.SAMPLE_ROWS)[: dialects.SAMPLE_ROWS]
     return lines if block.strip() else []
@@ -198,8 +204,6 @@ class _Parser:
         way_out = "Mend the row, or quote a cell that holds the separator."
         if self.hints.lists != "never" and not self.dialect.num_titles:
             way_out += " If each line is an id and then a list, set --config.data.holds=lists."
-        if block.lstrip().startswith(("{", "[", "<", "@prefix", "@base", "PREFIX")):
-            way_out = "If it is JSON or RDF, give it that suffix, such as .json, .ttl or .rdf."
         return InputError(
             f"{self.file}, line {line} has {row.actual_columns} cell(s), not {self._width}: "
             f"{row.text[:80]!r}.\n{way_out}"

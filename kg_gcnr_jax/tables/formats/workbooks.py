@@ -1,8 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
-import itertools
 import zipfile
-from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
 import python_calamine as calamine
@@ -11,22 +9,20 @@ from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.tables import cells, limits
 from kg_gcnr_jax.tables.formats import dialects
 from kg_gcnr_jax.tables.hints import Hints
-from kg_gcnr_jax.tables.sources import File
+from kg_gcnr_jax.tables.sources import File, split_name
 from kg_gcnr_jax.tables.table import Table
 from kg_gcnr_jax.tables.titles import plain
-
-_ROWS_AT_ONCE = 20_000
 
 
 class _Sheet(NamedTuple):
     name: str
-    top: list[list[str]]  # Its first rows.
-    start: int
+    rows: list[list[Any]]  # From the table's first row on.
+    preamble: tuple[str, ...]
     num_titles: int
 
     @property
     def first_row(self) -> list[str]:
-        return [plain(cell) for cell in self.top[self.start] if cell]
+        return [plain(str(cell)) for cell in self.rows[0] if cell != ""]
 
 
 def read_workbook(stream: IO[bytes], file: File, hints: Hints, notes: list[str]) -> list[Table]:
@@ -45,16 +41,16 @@ def read_workbook(stream: IO[bytes], file: File, hints: Hints, notes: list[str])
 
 
 def _read(book: Any, file: File, hints: Hints, notes: list[str]) -> list[Table]:
-    loaded = {name: book.get_sheet_by_name(name) for name in _names(book, file, hints)}
-    sheets = [_survey(sheet, file, hints) for sheet in loaded.values() if sheet.height]
-    chosen = _choose(sheets, file, hints) if len(sheets) > 1 else sheets
-    if len(sheets) > 1:
-        notes.append(
-            f"{file.name}: of its {len(sheets)} sheets, read {', '.join(one.name for one in chosen)} "
-            "(--config.data.sheet changes this)."
-        )
-    name = f"{file.name}, sheet {{}}" if len(chosen) > 1 else file.name
-    return [_table(loaded[sheet.name], sheet, name.replace("{}", sheet.name)) for sheet in chosen]
+    found = {name: _rows(book, name, file) for name in _names(book, file, hints)}
+    sheets = [_sheet(name, rows, hints) for name, rows in found.items() if rows]
+    if len(sheets) <= 1:
+        return [_table(sheet, file.name) for sheet in sheets]
+    chosen = _choose(sheets, file, hints)
+    notes.append(
+        f"{file.name}: of its {len(sheets)} sheets, read {', '.join(one.name for one in chosen)} "
+        "(--config.data.sheet changes this)."
+    )
+    return [_table(sheet, f"{file.name}, sheet {sheet.name}") for sheet in chosen]
 
 
 def _names(book: Any, file: File, hints: Hints) -> list[str]:
@@ -69,16 +65,30 @@ def _names(book: Any, file: File, hints: Hints) -> list[str]:
     )
 
 
-def _survey(sheet: Any, file: File, hints: Hints) -> _Sheet:
-    limits.check_columns(sheet.width, f"{file}, sheet {sheet.name}")
-    top = [[str(cell) for cell in row] for row in sheet.to_python(nrows=dialects.SAMPLE_ROWS)]
+def _rows(book: Any, name: str, file: File) -> list[list[Any]]:
+    """A cell that is merged over several rows, such as an order's customer, counts in each."""
+    tells_merges = split_name(file)[1] != "ods"
+    sheet = book.get_sheet_by_name(name, load_merged_cells=tells_merges)
+    limits.check_columns(sheet.width, f"{file}, sheet {name}")
+    rows = sheet.to_python()
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if tells_merges and rows else ():
+        first, last, place = top - sheet.start[0], bottom - sheet.start[0], left - sheet.start[1]
+        if first >= 0 and 0 <= place < sheet.width:
+            for row in rows[first + 1 : last + 1]:
+                row[place] = rows[first][place]
+    return rows
+
+
+def _sheet(name: str, rows: list[list[Any]], hints: Hints) -> _Sheet:
+    top = [[str(cell) for cell in row] for row in rows[: dialects.SAMPLE_ROWS]]
     start = dialects.find_start(top, hints)
-    return _Sheet(sheet.name, top, start, hints.count_titles(top[start]))
+    preamble = tuple(" ".join(row).strip() for row in top[:start] if any(row))
+    return _Sheet(name, rows[start:], preamble, hints.count_titles(top[start]))
 
 
 def _choose(sheets: list[_Sheet], file: File, hints: Hints) -> list[_Sheet]:
     def merit(sheet: _Sheet) -> tuple[bool, int, bool]:
-        is_table = len(sheet.first_row) > 1 and len(sheet.top) > sheet.start + 1
+        is_table = len(sheet.first_row) > 1 and len(sheet.rows) > 1
         return plain(sheet.name) == hints.label, sheet.num_titles, is_table
 
     best = [sheet for sheet in sheets if merit(sheet) == max(map(merit, sheets))]
@@ -91,17 +101,7 @@ def _choose(sheets: list[_Sheet], file: File, hints: Hints) -> list[_Sheet]:
     return best
 
 
-def _table(content: Any, sheet: _Sheet, name: str) -> Table:
-    # `iter_rows` starts at the sheet's first row, and `to_python` at its first cell.
-    rows = itertools.dropwhile(lambda row: set(row) <= {""}, content.iter_rows())
-    batches = [
-        [cells.as_text(cells.from_values(column)) for column in zip(*batch, strict=True)]
-        for batch in _batches(itertools.islice(rows, sheet.start, None))
-    ]
-    columns = [cells.joined(pieces) for pieces in zip(*batches, strict=True)]
-    above = tuple(" ".join(row).strip() for row in sheet.top[: sheet.start] if any(row))
-    return Table(name, [], columns, may_start_with_header=True, preamble=above)
-
-
-def _batches(rows: Iterable[list[Any]]) -> Iterator[list[list[Any]]]:
-    return iter(lambda: list(itertools.islice(rows, _ROWS_AT_ONCE)), [])
+def _table(sheet: _Sheet, name: str) -> Table:
+    places = range(len(sheet.rows[0]))
+    columns = [cells.as_text(cells.from_values([row[n] for row in sheet.rows])) for n in places]
+    return Table(name, [], columns, may_start_with_header=True, preamble=sheet.preamble)

@@ -138,7 +138,7 @@ def _answer_rates(dataset: Dataset, share: float) -> np.ndarray:
     train, targets = dataset.train, dataset.is_target(dataset.train)
     if not (extra := background_asked(dataset, share)):
         return rates(train[targets])
-    both = [rates(train[targets]), rates(train[~targets])]
+    both = [rates(train[targets]), rates(train[~targets & dataset.can_be_asked(train)])]
     return np.average(both, 0, [share * targets.sum(), extra])
 
 
