@@ -12,6 +12,7 @@ from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.evaluation.methods import Method
 from kg_gcnr_jax.ranking.ranker import Scored
+from kg_gcnr_jax.reading.columns.advice import require
 from kg_gcnr_jax.reading.columns.role_table import RoleTable
 from kg_gcnr_jax.reading.queries import load_table, without_gaps
 from kg_gcnr_jax.tables.numbers import numbers as read_numbers
@@ -24,7 +25,7 @@ def read_predictions(
     question, answer = dataset.task.question_columns, dataset.task.answer_column
     roles = (*question, answer, "rank", "score")
     table = load_table(source, "predictions", roles, dataset.rules.options, notes)
-    table.require(*question, answer, settable=False)
+    require(table, *question, answer, settable=False)
     table = without_gaps(table, [*question, answer], notes)
     places = {spelt: row for row, spelt in enumerate(asked)}
     given = zip(*(table[role].to_pylist() for role in question), strict=True)

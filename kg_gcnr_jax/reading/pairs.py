@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kg_gcnr_jax.reading.columns.advice import require
 from kg_gcnr_jax.reading.columns.loading import Wanted
 from kg_gcnr_jax.reading.columns.role_table import RoleTable, stack, stack_alike
 from kg_gcnr_jax.reading.facts.layouts import with_id_groups
@@ -56,7 +57,7 @@ def read_names(source: Source, reading: Reading) -> None:
 def _add_names(table: RoleTable, kind: str, reading: Reading) -> None:
     if table.width == 2 and table.places.get("name") != 0:
         table = table.in_order(kind, "name")
-    table.require(kind, "name")
+    require(table, kind, "name")
     reading.notes.append(f"{table.name}: read {len(table):,} rows.")
     of_ids = (
         "item"

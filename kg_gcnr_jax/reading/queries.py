@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from kg_gcnr_jax.dataset.options import ReadOptions
 from kg_gcnr_jax.dataset.rules import ReadingRules
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.reading.columns.advice import require
 from kg_gcnr_jax.reading.columns.loading import Loader, Wanted
 from kg_gcnr_jax.reading.columns.role_table import RoleTable, stack
 from kg_gcnr_jax.reading.rows.spellings import Spellings
@@ -39,7 +40,7 @@ def read_columns(
     table = load_table(source, " and ".join(roles), roles, options, [])
     if table.width == len(roles) and list(map(plain, table.header)) in ([], ["id"]):
         table = table.in_order(*roles)
-    table.require(*roles, settable=False)
+    require(table, *roles, settable=False)
     for role in roles:
         if (row := pc.index(table[role], "").as_py()) >= 0:
             raise InputError(f"{table.locate(row)} has no {role}. Fill it in or remove it.")

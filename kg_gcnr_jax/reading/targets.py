@@ -1,6 +1,6 @@
 """The tables of what is predicted: interactions, or facts."""
 
-from kg_gcnr_jax.dataset.task import COMPLETING, RECOMMENDING, Task
+from kg_gcnr_jax.dataset.task import COMPLETING, FACT, RECOMMENDING, Task
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.reading.columns.loading import Wanted
 from kg_gcnr_jax.reading.columns.role_table import RoleTable
@@ -17,7 +17,7 @@ _ROLES = {COMPLETING: facts.TIMED_ROLES, RECOMMENDING: interactions.ROLES}
 def read_first(source: Source, role: str, reading: Reading) -> tuple[Task, facts.Facts]:
     """The rows to train on, and the task that they set. `role` is interactions, train or kg."""
     task = _told_task(role, reading.options.holds)
-    either = (*facts.ROLES[:3], *interactions.ROLES)
+    either = (*interactions.ROLES, *FACT)
     wanted = Wanted(role, _ROLES[task] if task else either, is_target=True)
     tables = reading.loader.open(source, wanted)
     if task is None:

@@ -75,10 +75,18 @@ def trimmed(texts: pa.Array) -> pa.Array:
 
 
 def joined(pieces: Sequence[Column]) -> Column:
-    """One column from several, as text if their types differ."""
+    """One column from several, as text or lists of text if their types differ."""
     if len({piece.type for piece in pieces}) > 1:
-        pieces = [as_text(piece) for piece in pieces]
+        filled = [piece for piece in pieces if piece.null_count < len(piece)]
+        are_lists = filled and all(is_list(piece.type) for piece in filled)
+        pieces = list(map(_as_lists_of_text if are_lists else as_text, pieces))
     return pa.chunked_array([chunk for piece in pieces for chunk in piece.chunks], pieces[0].type)
+
+
+def _as_lists_of_text(column: Column) -> Column:
+    if not is_list(column.type):
+        return pa.chunked_array([pa.nulls(len(column), pa.list_(pa.string()))])
+    return pa.chunked_array(map(_with_text_values, column.chunks), pa.list_(pa.string()))
 
 
 def from_values(values: Sequence[Any]) -> Column:
@@ -87,7 +95,8 @@ def from_values(values: Sequence[Any]) -> Column:
     if kinds == {list}:
         return pa.chunked_array([_from_lists(values)])
     if kinds in ({str}, {int}, {float}, {int, float}):
-        with contextlib.suppress(pa.ArrowException, OverflowError):  # A number past 64 bits.
+        # Arrow takes no number past 64 bits, and no half of an emoji.
+        with contextlib.suppress(pa.ArrowException, OverflowError, UnicodeError):
             return pa.chunked_array([pa.array(values)])
     return pa.chunked_array([list(map(_spelt, values))], pa.string())
 
@@ -114,22 +123,25 @@ def _text(values: pa.Array) -> pa.Array:
     return pa.array(map(_spelt, values.to_pylist()), pa.string())
 
 
-def _list_text(lists: pa.Array) -> pa.Array:
-    values = _text(pc.list_flatten(lists)).fill_null("")
+def _with_text_values(lists: pa.Array) -> pa.Array:
     offsets = np.append(0, np.cumsum(pc.list_value_length(lists).fill_null(0)))
-    texts = pa.ListArray.from_arrays(offsets, values)
-    if any_match(values, r"\|"):  # JSON keeps such a value in one piece.
+    return pa.ListArray.from_arrays(offsets, _text(pc.list_flatten(lists)).fill_null(""))
+
+
+def _list_text(lists: pa.Array) -> pa.Array:
+    texts = _with_text_values(lists)
+    if any_match(texts.values, r"\|"):  # JSON keeps such a value in one piece.
         return pa.array((_spelt(one or None) for one in texts.to_pylist()), pa.string())
     return pc.binary_join(texts, "|")
 
 
 def _spelt(value: Any) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, float):
-        return None if math.isnan(value) else str(int(value) if value.is_integer() else value)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, bool | list | tuple | dict):
-        return json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
-    return str(value)
+        value = json.dumps(value, ensure_ascii=False, default=str, skipkeys=True)
+    return str(value).encode(errors="replace").decode()

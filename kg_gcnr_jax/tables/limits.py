@@ -18,7 +18,7 @@ def check_size(size: int, name: object, max_gigabytes: float) -> None:
 def check_rows(count: int, name: object) -> None:
     if count > MAX_ROWS:
         raise InputError(
-            f"{name} has {count:,} rows; the limit is {MAX_ROWS:,}. Give a part of it."
+            f"{name} has more than {MAX_ROWS:,} rows, which is the limit. Give a part of it."
         )
 
 

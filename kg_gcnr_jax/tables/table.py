@@ -124,13 +124,13 @@ class Table:
         return dataclasses.replace(self, columns=columns, kept=None, origins=())
 
 
-def tidied(table: Table, notes: list[str]) -> Table:
+def tidied(table: Table, notes: list[str], keeps_positions: bool = False) -> Table:
     """Leaves out what spreadsheets add: empty rows and columns, the header again, and totals."""
     has_text, used = np.zeros(len(table), bool), []
     for place in range(table.width):
         filled = np.asarray(pc.not_equal(table.text(place), ""))
         has_text |= filled
-        if filled.any() or (table.header and table.header[place]):
+        if keeps_positions or filled.any() or (table.header and table.header[place]):
             used.append(place)
     header = [table.header[place] for place in used if table.header]
     columns = [table.columns[place] for place in used or [0]]

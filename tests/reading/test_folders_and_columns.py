@@ -168,6 +168,11 @@ def test_a_position_is_for_the_targets_tables_and_a_later_header_may_differ(tmp_
     assert likes(new) == ["a x", "b y"] and new.items.ids == ["x", "y"]
 
 
+def test_a_position_counts_empty_columns_too(tmp_path):
+    path = write(tmp_path, "a.csv", "1,,x1,a1,9", "2,,x2,a1,8")
+    assert likes(kg.read(interactions=path, user_column=4, item_column=3)) == ["a1 x1", "a1 x2"]
+
+
 def test_an_option_can_be_for_one_file_or_role(tmp_path):
     old = write(tmp_path, "old.csv", "user,item,code", "a,Cup,x")
     new = write(tmp_path, "new.csv", "user,item,code", "b,y,sale")

@@ -73,6 +73,17 @@ def test_a_later_return_counts_against_the_saved_units_and_only_once(tmp_path):
     assert likes(dataset) == ["a x", "c x"] and closed(dataset) == ["b interacts x"]
 
 
+def test_with_no_times_each_update_follows_the_last():
+    def line(quantity):
+        return {"user": ["a"], "item": ["x"], "quantity": [quantity]}
+
+    dataset, seen = kg.read(interactions=line(2)), []
+    for quantity in (-1, -1, -1, 1):
+        dataset = update_dataset(dataset, interactions=line(quantity))
+        seen.append(len(likes(dataset)))
+    assert seen == [1, 0, 0, 1]
+
+
 def test_removing_a_user_removes_their_order_lines():
     dataset = kg.read(interactions=table([("a", "x", 5, START), ("b", "y", 3, START)]))
     dataset = update_dataset(dataset, remove_users=["a"])

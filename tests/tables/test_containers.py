@@ -217,14 +217,19 @@ def test_every_arrow_type_has_a_text(values, first):
     assert read_frame(pa.table({"a": values}), "a").text(0).to_pylist() == [first, ""]
 
 
-def test_an_unused_column_stops_nothing():
+def test_an_unused_column_stops_nothing(tmp_path):
     odd = {"user": ["a", "b"], "item": [ID, ID], "more": [object(), 1j], "big": [2**70, None]}
     polars = pl.DataFrame({"user": ["a", "b"], "item": [str(ID)] * 2}).with_columns(
         more=pl.Series([object(), 1j], dtype=pl.Object),
         big=pl.Series([2**70, None], dtype=pl.Int128),
     )
     records = [dict(zip(odd, row, strict=True)) for row in zip(*odd.values(), strict=True)]
-    for frame in (odd, pd.DataFrame(odd), polars, records):
+    records[0]["cut emoji"] = "\ud83d"
+    garbled = pa.array([b"\xff", b"a"]).view(pa.string())
+    pyarrow.parquet.write_table(
+        polars[:, :2].to_arrow().append_column("note", garbled), tmp_path / "a.pq"
+    )
+    for frame in (odd, pd.DataFrame(odd), polars, records, tmp_path / "a.pq"):
         assert kg.read(interactions=frame).items.ids == [str(ID)]
 
 

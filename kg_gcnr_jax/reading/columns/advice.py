@@ -2,12 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Sequence
 
 from kg_gcnr_jax.dataset.options import PER_FILE
+from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.reading.columns.role_table import RoleTable
 from kg_gcnr_jax.reading.columns.usual import NOUNS
 from kg_gcnr_jax.tables.cells import all_match, any_match
-from kg_gcnr_jax.tables.table import Table
 from kg_gcnr_jax.tables.titles import plain, words
 
 _KIN = {
@@ -25,33 +25,43 @@ _NO_ID = r"^-?\d+[.,]\d*[1-9]|^\d{4}-\d\d-\d\d|^\d\d?[/.]\d\d?[/.]\d\d"
 _SAMPLE = 1000
 
 
-def missing_column(table: Table, role: str, free: Sequence[int], scope: str | None) -> str:
-    """`free` are the columns with no role. `scope` ends the flag, and is None if there is none."""
-    can_be_named = scope is not None and f"{role}_column" in PER_FILE and bool(free)
-    flag = f"--config.data.{role}_column="
-    if not table.header:
-        way_out = "Add a first row that names the columns."
-        if can_be_named:
-            way_out = f"Give its position, from 1, with {flag}N{scope}."
-        return f"{table.name} has no header and {table.width} column(s), so no {role} column.\n{way_out}"
-    likely = [table.title(place) for place in _likely_places(table, role, free)]
+def require(table: RoleTable, *roles: str, settable: bool = True) -> None:
+    """`settable` is False where no option could name the column."""
+    for role in roles:
+        if role not in table:
+            can_be_named = settable and f"{role}_column" in PER_FILE and bool(table.free_places)
+            describe = _lack_in_header if table.header else _lack_with_no_header
+            raise InputError(describe(table, role, can_be_named))
+
+
+def _lack_with_no_header(table: RoleTable, role: str, can_be_named: bool) -> str:
+    way_out = "Add one, and a first row that names the columns."
+    if can_be_named:
+        way_out = f"Give its position, from 1, with {table.flag(role, 'N')}."
+    return (
+        f"{table.name} has no header and {table.width} column(s), so no {role} column.\n{way_out}"
+    )
+
+
+def _lack_in_header(table: RoleTable, role: str, can_be_named: bool) -> str:
+    likely = [table.title(place) for place in _likely_places(table, role)]
     if not can_be_named:
-        way_out = f"Call one of them {role}." if free else f"Add a column called {role}."
+        way_out = f"Call one of them {role}." if table.free_places else f"Add one called {role}."
     elif len(likely) == 1:
-        way_out = f"Name it with {flag}{shlex.quote(likely[0])}{scope}, if that is the one."
+        way_out = f"Name it with {table.flag(role, shlex.quote(likely[0]))}, if that is the one."
     else:
-        way_out = f"Name it with {flag}TITLE{scope}."
+        way_out = f"Name it with {table.flag(role, 'TITLE')}."
         way_out += f" It could be {' or '.join(likely[:5])}." if likely else ""
-    if table.may_start_with_header and len(free) == table.width:
-        way_out += f" If the first row is no header, set --config.data.header=no{scope or ''}."
+    if table.may_start_with_header and not table.places and can_be_named:
+        way_out += f" If the first row is no header, set --config.data.header=no@{table.label}."
     listed = ", ".join(table.titles[:40])
     return f"{table.name} has no {role} column. Its columns are: {listed}.\n{way_out}"
 
 
-def _likely_places(table: Table, role: str, free: Sequence[int]) -> list[int]:
+def _likely_places(table: RoleTable, role: str) -> list[int]:
     """Those whose titles hint at the role, or else all that could hold ids."""
     sample = table.first_rows(_SAMPLE)
-    possible = [place for place in free[:100] if _could_hold_ids(sample, place)]
+    possible = [place for place in table.free_places[:100] if _could_hold_ids(sample, place)]
     kin = "|".join(f"{NOUNS.get(role, role)} {_KIN.get(role, '')}".split())
     related = [place for place in possible if re.search(kin, plain(table.title(place)))]
     return related or [place for place in possible if not _is_unrelated(table.title(place))]
@@ -61,6 +71,6 @@ def _is_unrelated(title: str) -> bool:
     return any(map(_UNRELATED.fullmatch, words(title)))
 
 
-def _could_hold_ids(sample: Table, place: int) -> bool:
+def _could_hold_ids(sample: RoleTable, place: int) -> bool:
     cells = sample.text(place)
     return not all_match(cells, "^$") and not any_match(cells, _NO_ID)

@@ -63,7 +63,8 @@ class Loader:
         return [table for table in tables if len(table)] or tables[:1]
 
     def find_roles(self, table: Table, wanted: Wanted) -> RoleTable:
-        named = self._named(_aliases(table.file, wanted), wanted, bool(table.header))
+        aliases = _aliases(table.file, wanted)
+        named = self._named(aliases, wanted, bool(table.header))
         positions = {
             role: self._position(table, role, text)
             for role, text in named.items()
@@ -72,8 +73,14 @@ class Loader:
         header = ["" if n in positions.values() else title for n, title in enumerate(table.header)]
         others = [role for role in wanted.roles if role not in positions]
         places = find_columns(header, others, named) | positions
-        scope = "" if wanted.is_target else f"@{wanted.label}"
-        found = RoleTable(**vars(table), places=places, named=named, scope=scope)
+        found = RoleTable(
+            **vars(table),
+            places=places,
+            named=named,
+            label=wanted.label,
+            is_target=wanted.is_target,
+            header_was_told=self._option("header", aliases) == "yes",
+        )
         self._check(found, wanted)
         if wanted.is_first:
             self._remember_titles(found, positions)
@@ -140,7 +147,8 @@ class Loader:
             table = table.with_header()
         elif previous and previous.width == table.width and _is_next_piece(previous, table):
             table = dataclasses.replace(table, header=previous.header)
-        return tidied(table, self.notes)
+        named = self._named(aliases, wanted, bool(table.header))
+        return tidied(table, self.notes, keeps_positions=any(map(str.isdecimal, named.values())))
 
     def _named(self, aliases: Sequence[str], wanted: Wanted, has_header: bool) -> dict[str, str]:
         """What the options say of each role in one table."""

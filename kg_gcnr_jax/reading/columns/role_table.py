@@ -4,8 +4,6 @@ import dataclasses
 from collections.abc import Collection, Hashable, Sequence
 from typing import Self
 
-from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.reading.columns.advice import missing_column
 from kg_gcnr_jax.tables.cells import Column
 from kg_gcnr_jax.tables.table import Table, stacked
 from kg_gcnr_jax.tables.titles import plain
@@ -16,7 +14,9 @@ class RoleTable(Table):
     places: dict[str, int] = dataclasses.field(default_factory=dict)  # The column of each role.
     # What options say of each role: a title, a position, or `none`.
     named: dict[str, str] = dataclasses.field(default_factory=dict)
-    scope: str = ""  # What ends a flag that is to apply to this table, such as `@links`.
+    label: str = ""  # The table's own role, such as `links`.
+    is_target: bool = False  # Whether it has rows of what is predicted.
+    header_was_told: bool = False  # If so, columns with unknown titles are in the usual order.
 
     def __contains__(self, role: str) -> bool:
         return role in self.places
@@ -39,7 +39,9 @@ class RoleTable(Table):
         return f"{self.locate(row, self.places[role])}: {self[role][row].as_py()!r}"
 
     def flag(self, role: str, value: object) -> str:
-        return f"--config.data.{role}_column={value}{self.scope}"
+        """One that names this table's column. The tables of the target share their options."""
+        scope = "" if self.is_target else f"@{self.label}"
+        return f"--config.data.{role}_column={value}{scope}"
 
     def with_roles(self, **places: int) -> Self:
         return dataclasses.replace(self, places=self.places | places)
@@ -75,13 +77,6 @@ class RoleTable(Table):
                 header += [role] if header else []
             columns[places[role]] = self.spread(cells)
         return dataclasses.replace(self, header=header, columns=columns, places=places)
-
-    def require(self, *roles: str, settable: bool = True) -> None:
-        """`settable` is False where no option could name the column."""
-        for role in roles:
-            if role not in self:
-                scope = self.scope if settable else None
-                raise InputError(missing_column(self, role, self.free_places, scope))
 
     def summary(self, roles: Collection[str]) -> str:
         """The account's line on how many rows there are, and on which columns are read."""

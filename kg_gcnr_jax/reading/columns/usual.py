@@ -30,9 +30,9 @@ _WORDS = {
     "user": "uid " + _joined("buyer shopper purchaser", "id key"),
     "item": "iid parentasin ean upc gtin barcode "
     + _joined("lineitem product item variant", "sku"),
-    "head": "h s start startid startnode",
+    "head": "h s startid startnode",
     "relation": "r p relationtype edgetype type metaedge relationshiptype reltype edgelabel label",
-    "tail": "t o end endid endnode",
+    "tail": "t o endid endnode",
     "timestamp": "timestamp time datetime date ts unixtime unixreviewtime when createdat ratedat "
     "eventtime transactiontimestamp orderdate purchasedate invoicedate reviewdate "
     "transactiondate orderedat purchasedat orderpurchasetimestamp "
@@ -63,9 +63,9 @@ _WORDS = {
 }
 # Neo4j, KGTK, PrimeKG and KGX mean only one thing by these, whatever other columns there are.
 _RESERVED = {
-    "head": r".*:START_ID(\(.*\))?|node1|x_index",
-    "relation": r".*:TYPE|predicate",
-    "tail": r".*:END_ID(\(.*\))?|node2|y_index",
+    "head": r".*:START_ID(\(.*\))?|_start|node1|x_index",
+    "relation": r".*:TYPE|_type|predicate",
+    "tail": r".*:END_ID(\(.*\))?|_end|node2|y_index",
     "entity": r".*:ID(\(.*\))?(\{.*\})?|node_index",
 }
 # A unit or scale in brackets, as in `Rating (1-5)`, or a type as Neo4j declares it.

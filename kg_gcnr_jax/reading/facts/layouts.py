@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from kg_gcnr_jax.dataset.task import FACT
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.reading.columns.advice import require
 from kg_gcnr_jax.reading.columns.role_table import RoleTable
 from kg_gcnr_jax.reading.facts.denials import holds_truth
 from kg_gcnr_jax.reading.rows.context import Reading
@@ -21,7 +22,7 @@ _SAMPLE = 10_000
 def in_standard_layout(table: RoleTable, reading: Reading, may_have_times: bool) -> RoleTable:
     if not table.header:
         table = _with_unnamed_roles(table, reading, may_have_times)
-    elif table.width == len(FACT) and reading.options.header:
+    elif table.width == len(FACT) and table.header_was_told:
         table = table.in_order(*FACT)
     table = _with_neo4j_type(with_id_groups(table, "head", "tail"))
     if (
@@ -30,7 +31,7 @@ def in_standard_layout(table: RoleTable, reading: Reading, may_have_times: bool)
         and holds_truth(table["relation"])
     ):
         table = table.without_roles("relation")
-    table.require(*FACT)
+    require(table, *FACT)
     return _without_qualifiers(table, reading.notes) if is_kgtk(table) else table
 
 
@@ -78,7 +79,7 @@ def _with_unnamed_roles(table: RoleTable, reading: Reading, may_have_times: bool
         return _with_openke_names(table.in_order("head", "tail", "relation"), reading)
     is_order_given = "relation" in table
     table = table.in_order(*FACT)
-    table.require(*FACT)
+    require(table, *FACT)
     if reading.is_first and not is_order_given:
         _check_order(table)
     if not table.free_places or {"truth", "timestamp"} & {*table.places}:

@@ -40,9 +40,13 @@ _KGTK_SPELLINGS = {
 }
 
 
+def is_rdf(table: RoleTable) -> bool:
+    return table.file is not None and sources.split_name(table.file)[1] in sources.RDF
+
+
 def with_literals_marked(table: RoleTable) -> RoleTable:
     """With `datatype` and `language` columns if any tail is a literal. Only those have a type."""
-    if table.file is not None and sources.split_name(table.file)[1] in sources.RDF:
+    if is_rdf(table):
         return table.with_roles(
             **{role: table.header.index(role) for role in ("datatype", "language")}
         )

@@ -41,9 +41,11 @@ def _standard(table: RoleTable, reading: Reading, may_have_times: bool) -> RoleT
     if "timestamp" not in table.named:  # A fact's `date` is more often when it was written down.
         table = table.without_roles("timestamp")
     table = denials.with_truth_checked(in_standard_layout(table, reading, may_have_times))
-    table = literals.with_literals_marked(table)
-    reading.notes.append(table.summary([*TIMED_ROLES, "datatype", "language"]))
-    return table
+    if literals.is_rdf(table):
+        reading.notes.append(f"{table.name}: read {len(table):,} statements.")
+    else:
+        reading.notes.append(table.summary(TIMED_ROLES))
+    return literals.with_literals_marked(table)
 
 
 def _id_edges(table: RoleTable, reading: Reading) -> IdEdges:

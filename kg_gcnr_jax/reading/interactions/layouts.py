@@ -3,6 +3,7 @@
 import pyarrow.compute as pc
 
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.reading.columns.advice import require
 from kg_gcnr_jax.reading.columns.role_table import RoleTable
 from kg_gcnr_jax.reading.columns.usual import NOUNS
 from kg_gcnr_jax.reading.rows.context import Reading
@@ -21,10 +22,12 @@ def one_item_a_row(table: RoleTable, reading: Reading) -> RoleTable:
     """The table with a user and an item column, and a single item in each cell of that."""
     if not table.header:
         table = _with_unnamed_roles(table)
-    elif table.width == 2 and reading.options.header:
+    elif table.width == 2 and table.header_was_told:
         table = table.in_order("user", "item")
     table = _with_lists_found(table, reading)
-    table.require("user", "item")
+    if "item" not in table:  # Then the names may be all that tells the items apart.
+        table = table.without_roles("item_name")
+    require(table, "user", "item")
     if not is_list(table.columns[table.places["item"]].type):
         return table
     reading.rules.has_lists |= not reading.rules.events and not table.header

@@ -10,7 +10,7 @@ from kg_gcnr_jax.reading.interactions import events
 from kg_gcnr_jax.reading.rows.context import Reading
 from kg_gcnr_jax.reading.rows.id_edges import Ids
 from kg_gcnr_jax.reading.rows.times import check_all_read
-from kg_gcnr_jax.tables.cells import NULL_WORDS, encode
+from kg_gcnr_jax.tables.cells import NULL_WORDS, any_match, encode
 from kg_gcnr_jax.tables.numbers import numbers
 from kg_gcnr_jax.tables.titles import plain
 
@@ -25,6 +25,12 @@ _SAMPLE = 100_000
 
 def with_amount(table: RoleTable, reading: Reading) -> RoleTable:
     """Where no quantity is negative, a negative amount of money marks a return."""
+    if (
+        "quantity" in table
+        and "quantity" not in table.named
+        and not any_match(table["quantity"], r"\d")
+    ):
+        table = table.without_roles("quantity")  # Such as `units` that are kg and m.
     by_title = {plain(table.title(place)): place for place in table.free_places}
     place = next((by_title[title] for title in _AMOUNTS if title in by_title), None)
     if place is None or table.named.get("quantity") == "none":

@@ -38,10 +38,13 @@ def numbered(
     is_known = _is_known(OrderLines(rows.edges, table.quantities), earlier) & is_line
     if is_known.any():
         notes.append(f"{table.name}: {is_known.sum():,} order line(s) were known.")
-    new = np.flatnonzero(is_line & ~is_known)
+    is_return = is_line & (table.quantities < 0)
+    # Where no time tells, a table's returns follow its purchases.
+    new = np.concatenate(
+        [np.flatnonzero(some & ~is_known) for some in (is_line & ~is_return, is_return)]
+    )
     lines = earlier.followed_by(OrderLines(rows.edges[new], table.quantities[new]))
     rows = dataclasses.replace(rows, order_lines=_worth_keeping(lines))
-    is_return = is_line & (table.quantities < 0)
     if not (is_return.any() or is_known.any()):
         return rows
     outcome = _Outcome(*(column[len(earlier.edges) :] for column in _follow(lines)))
@@ -65,13 +68,13 @@ def earlier_lines(dataset: Dataset, pairs: Edges, known: Edges) -> OrderLines:
 
 
 def _is_known(lines: OrderLines, earlier: OrderLines) -> np.ndarray:
-    """Exports overlap, and a return that comes in two of them must count once."""
+    """Exports overlap, and a return that comes in two must count once. Only its time can tell."""
     if not len(earlier.edges):
         return np.zeros(len(lines.edges), bool)
     was_return = earlier.quantities < 0
     as_return = among(lines.edges, earlier.edges[was_return], timed=True)
     as_purchase = among(lines.edges, earlier.edges[~was_return], timed=True)
-    return np.where(lines.quantities < 0, as_return, as_purchase)
+    return np.where(lines.quantities < 0, as_return, as_purchase) & np.isfinite(lines.edges.times)
 
 
 def _worth_keeping(lines: OrderLines) -> OrderLines:
@@ -86,10 +89,8 @@ def _follow(lines: OrderLines) -> _Outcome:
     outcome = _Outcome(np.full(size, np.inf), np.zeros(size, bool), np.zeros(size, bool))
     rows = np.flatnonzero(among(lines.edges, lines.edges[lines.quantities < 0]))
     edges, quantities = lines.select(rows)
-    # Where no time tells, a return follows the purchases.
-    moments = np.where(np.isnan(edges.times), np.copysign(np.inf, -quantities), edges.times)
     pairs = pair_keys(edges)
-    order = np.lexsort((quantities < 0, moments, pairs))
+    order = np.lexsort((edges.times, pairs))
     held: list[tuple[int, float]] = []  # Of one pair: each purchase, and its units that are left.
     previous = None
     for row, pair, units in zip(

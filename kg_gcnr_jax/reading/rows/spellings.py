@@ -13,6 +13,7 @@ from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.rules import ReadingRules
 from kg_gcnr_jax.dataset.vocabulary import Vocabulary, folded, standard
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.reading.columns.advice import require
 from kg_gcnr_jax.reading.columns.role_table import RoleTable
 from kg_gcnr_jax.reading.rows.id_edges import Ids
 from kg_gcnr_jax.tables.cells import NULL_WORDS, Column, all_match, any_match, encode
@@ -22,6 +23,7 @@ _NUMBER = r"^-?\d+(\.0+)?$"
 _EXPONENT = r"^\d(\.\d+)?[eE]\+\d\d?$"
 _ROWS_IN_ONE_CELL = r"\n.*[,;\t]"
 _SHORTENED_FROM = 11  # The exponent from which a spreadsheet shows only a number's first digits.
+_OF_GRAPHS = ("entity", "relation")
 _RANDOM_CASE_SHARE = 0.3
 
 
@@ -48,7 +50,7 @@ class Spellings:
 
     def without_missing(self, table: RoleTable, **kinds: str) -> RoleTable:
         """The rows that have an id in each of these roles."""
-        table.require(*kinds)
+        require(table, *kinds)
         complete = np.ones(len(table), bool)
         for role, kind in kinds.items():
             complete &= ~self._is_missing(table[role], kind)
@@ -128,7 +130,7 @@ class Spellings:
             self.notes.append(f"{found}, and count as that one.")
             return ids.respelt([twins.get(id_, id_) for id_ in ids.distinct])
         # Graphs tell Turkey from turkey, and only a later file must be asked about.
-        if _have_random_case(ids.distinct, known) or (ids.kind == "entity" and not self.old):
+        if _have_random_case(ids.distinct, known) or (ids.kind in _OF_GRAPHS and not self.old):
             self.notes.append(
                 f"Warning: {found}. They stay apart, unless you set --config.data.id_case=ignore."
             )

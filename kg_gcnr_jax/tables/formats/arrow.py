@@ -37,13 +37,26 @@ def _from_batches(
     limits.check_columns(len(schema), file)
     read, size = [], 0
     for batch in batches:
-        batch.validate(full=True)  # Arrow's functions trust the offsets that a file gives them.
         size += sum(_own_size(column) for column in batch.columns)
         limits.check_size(size, file, hints.max_gigabytes)
         read.append(batch)
     table = pa.Table.from_batches(read, schema)
     used = [n for n, title in enumerate(schema.names) if not title.startswith(_PANDAS_INDEX)]
-    return Table.of(file.name, [schema.names[n] for n in used], [table.column(n) for n in used])
+    return Table.of(
+        file.name, [schema.names[n] for n in used], [_checked(table.column(n)) for n in used]
+    )
+
+
+def _checked(column: Column) -> Column:
+    """Arrow's functions trust a file's offsets. Text that is not UTF-8 counts as bytes."""
+    if column.type not in (pa.string(), pa.large_string()):
+        column.validate(full=True)
+        return column
+    as_bytes = column.cast(pa.binary() if column.type == pa.string() else pa.large_binary())
+    as_bytes.validate(full=True)
+    with contextlib.suppress(pa.ArrowInvalid):
+        return as_bytes.cast(column.type)
+    return as_bytes
 
 
 def _own_size(values: pa.Array) -> int:

@@ -105,6 +105,7 @@ class _Parser:
             for own, column in zip(chunks, self._parse(block, line), strict=True):
                 own += map(self._cleaned, column.chunks)
             line += block.count("\n")
+            limits.check_rows(sum(map(len, chunks[0])), self.file)
         return [pa.chunked_array(own, pa.string()) for own in chunks]
 
     def _prepared(self, block: str) -> str:

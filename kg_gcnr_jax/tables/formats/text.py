@@ -25,7 +25,7 @@ def find_encoding(stream: IO[bytes], file: File, given: str, notes: list[str]) -
     if not encoding.startswith("utf"):
         notes.append(
             f"{file.name} was read as {encoding}; if its letters look wrong, "
-            "set --config.data.encoding."
+            f"set --config.data.encoding=NAME@{file.name}."
         )
     return encoding
 
@@ -47,7 +47,7 @@ def text_blocks(stream: IO[bytes], file: File, encoding: str) -> Iterator[str]:
     except UnicodeError:
         raise InputError(
             f"{file} is not all in the encoding {encoding}.\n"
-            "Save it as UTF-8, or name its encoding, as in --config.data.encoding=latin-1."
+            f"Save it as UTF-8, or name its own, as in --config.data.encoding=latin-1@{file.name}."
         ) from None
     finally:
         if not stream.closed:
