@@ -154,11 +154,10 @@ def _take_reading_options(given: Given, words: list[str], prog: str) -> list[str
         parser.add_argument(f"--config.data.{key}", dest=key, type=override_type(default))
     options, rest = parser.read(words)
     given.options = vars(options)
-    prefix = "--config.data."
-    for key in (
-        word.removeprefix(prefix).partition("=")[0] for word in rest if word.startswith(prefix)
-    ):
-        ReadOptions.of(**{key: ""})  # Says that there is none, and which is nearest.
+    for word in rest:
+        if word.startswith("--config.data."):
+            key = word.removeprefix("--config.data.").partition("=")[0]
+            ReadOptions.of(**{key: ""})  # Says that there is none, and which is nearest.
     return rest
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 # Within these, an edge fits in one 64-bit key.
 MAX_NODES, MAX_RELATIONS = 20_000_000, 20_000
-SAME_VISIT = 1e-3  # A row this soon after the last, as a share of all the time, is no return.
+SAME_VISIT = 1e-3  # A row this soon after the last, as a share of all the time, is no repeat.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -192,7 +192,7 @@ def _is_in(keys: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 
 def return_gaps(edges: Edges) -> np.ndarray:
-    """For each return of a user to an item, the seconds since the time before."""
+    """For each time that a user comes back to an item, the seconds since the time before."""
     span = np.fmax.reduce(edges.times, initial=-np.inf) - np.fmin.reduce(
         edges.times, initial=np.inf
     )

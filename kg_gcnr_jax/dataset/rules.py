@@ -60,7 +60,7 @@ class ReadingRules:
     # By role, the title at the position that an option names. Later files may be in another order.
     position_titles: dict[str, str] = dataclasses.field(default_factory=dict)
     has_lists: bool = False  # Whether the first table's lines were a user and then their items.
-    # By `item`, `user` or `entity`, and then by column. Entities' columns are relations to literals.
+    # By `item`, `user` or `entity`, and then by column. An entity's are relations to literals.
     attributes: dict[str, dict[str, AttributeRule]] = dataclasses.field(
         default_factory=lambda: {"item": {}, "user": {}, "entity": {}}
     )
@@ -74,7 +74,7 @@ class ReadingRules:
         return f"{name} (fact)" if name == INTERACTS or name in self.events else name
 
     def copy(self) -> Self:
-        """One that a later reading may change. It shares the lists in `holders`, which none edits."""
+        """One for a later reading to change. It shares the lists of holders, which none edits."""
         small = copy.deepcopy(dataclasses.replace(self, holders={}, links={}))
         holders = {column: dict(values) for column, values in self.holders.items()}
         return dataclasses.replace(small, holders=holders, links=dict(self.links))

@@ -39,10 +39,8 @@ class Lookup:
     def rows(self, kind: str, ids: Iterable[Any], if_unknown: str | None = None) -> np.ndarray:
         """An unknown id is an error, unless `if_unknown` says for the note what becomes of it."""
         ids = [str(id_) for id_ in ids]
-        vocabulary, ignores_case = (
-            self._vocabulary(kind),
-            self.dataset.rules.options.id_case == "ignore",
-        )
+        vocabulary = self._vocabulary(kind)
+        ignores_case = self.dataset.rules.options.id_case == "ignore"
         rows = vocabulary.rows(ids)
         missed = np.flatnonzero(rows == UNKNOWN)
         rows[missed] = vocabulary.rows(vocabulary.spelling(ids[n], ignores_case) for n in missed)
@@ -121,6 +119,8 @@ class Lookup:
         rows = self.rows("relation", relations)
         if not (trained := np.isin(rows, self.dataset.task.targets)).all():
             name = relations[int(np.argmin(trained))]
+            if name in self.dataset.rules.attributes["entity"]:
+                raise InputError(f"The relation {name} gives attributes, which are never answers.")
             raise InputError(
                 f"The relation {name} is background: the model was not trained to complete it.\n"
                 "Train again with its facts in train, and with it as the --target."

@@ -1,7 +1,7 @@
 """The tables around the target: facts, links, attributes, friendships and names."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +17,7 @@ from kg_gcnr_jax.reading.attributes.facts import (
 )
 from kg_gcnr_jax.reading.attributes.privacy import quoting_no_cell
 from kg_gcnr_jax.reading.attributes.tables import read_descriptions
-from kg_gcnr_jax.reading.columns.loading import Wanted
-from kg_gcnr_jax.reading.columns.role_table import RoleTable
+from kg_gcnr_jax.reading.columns.naming import Wanted
 from kg_gcnr_jax.reading.facts import literals
 from kg_gcnr_jax.reading.facts import tables as facts
 from kg_gcnr_jax.reading.pairs import read_friends, read_links, read_names
@@ -77,11 +76,9 @@ class Background:
         """Makes attributes of the facts whose tail is a value."""
         if found.literals is None:
             return
-        rules = self.reading.rules
         # A relation that also leads to entities is asked for, and so its values need another.
-        to_entities = {*self.old.relations, *found.rows.relations.distinct} - {
-            *rules.attributes["entity"]
-        }
+        to_entities = {*self.old.relations, *found.rows.relations.distinct}
+        to_entities -= self.reading.rules.attributes["entity"].keys()
         for column in literals.attribute_columns(found.literals, self.reading):
             title = f"{column.title} (value)" if column.title in to_entities else column.title
             self._add_attribute(column._replace(title=title))
@@ -93,10 +90,9 @@ class Background:
     def edges(self, dataset: Dataset) -> tuple[Edges, Edges]:
         """The facts, and the denied facts."""
         given = sum((table.edges(dataset) for table in self.tables), Edges.of())
-        is_true = np.concatenate(
-            [np.ones(0, bool), *(one.column(one.liked) for one in self.tables)]
-        )
-        denied = distinct(given[~is_true])
+        denying = (table for table in self.tables if not np.all(table.liked))
+        denials = (table.edges(dataset)[~table.column(table.liked)] for table in denying)
+        denied = distinct(sum(denials, Edges.of()))
         true = distinct(given[~among(given, denied)] if len(denied) else given)
         if repeats := len(given) - len(true) - len(denied):
             self.reading.notes.append(f"Merged {repeats:,} repeated fact(s).")
@@ -106,7 +102,7 @@ class Background:
         # An update of a model that completes facts is like the table that it trained on.
         is_target = not self._has_items and not self.reading.is_first
         wanted = Wanted("kg", facts.TIMED_ROLES if is_target else facts.ROLES, is_target)
-        tables: Sequence[RoleTable] = self.reading.loader.load(source, wanted)
+        tables = self.reading.loader.load(source, wanted)
         found = facts.read_facts(tables, self.reading, may_have_times=is_target)
         self.kg = found.rows
         if self._has_items:
@@ -120,7 +116,8 @@ class Background:
         rules = self.reading.rules
         if not (pairs := read_links(source, self.reading, has_graph=rules.same_ids is not None)):
             return
-        rules.same_ids = bool(rules.same_ids)
+        if rules.same_ids is None:
+            rules.same_ids = False
         name, items, entities = pairs
         self.listed.append(items)
         links = sorted(set(zip(items.cells(), entities.cells(), strict=True)))

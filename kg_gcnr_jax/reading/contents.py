@@ -37,20 +37,25 @@ def _judge_cells(table: RoleTable) -> bool | None:
     third = third.filter(~is_missing(third))
     if not len(third) or all_match(third, _TIME):
         return False
-    seconds, thirds = len(second.unique()), len(third.unique())
-    if not all_match(third, _NUMBER_OR_DATE):
-        # A few words that are no heads are relations in last place, or else events.
-        is_few = 4 * thirds <= seconds and not _share_among(third, first)
-        return None if is_few and _share_among(second, first) < 0.5 else True
+    if all_match(third, _NUMBER_OR_DATE):
+        return _judge_numbers(first, second, third, table.width)
+    # A few words in third place are events, unless they are relations between one set of ids.
+    are_few = 4 * len(third.unique()) <= len(second.unique()) and not _share_among(third, first)
+    return None if are_few and _share_among(second, first) < 0.5 else True
+
+
+def _judge_numbers(first: Column, second: Column, third: Column, width: int) -> bool | None:
+    """There are more items than ratings, and far fewer relations than tails."""
     if any_match(third, r"[.,]"):
         return False
-    if seconds > thirds:
-        # Relations count from 0, and stars from 1.
-        is_numbered = thirds > 2 and any_match(third, "^0$") and table.width == 3
-        return None if is_numbered and _are_one_set(first, second) else False
-    if table.width == 3 and (2 * seconds <= thirds or len(sample) < 10):
+    thirds_per_second = len(third.unique()) / len(second.unique())
+    if thirds_per_second < 1:
+        # Relations in last place count from 0, as stars seldom do.
+        could_be_relations = width == 3 and len(third.unique()) > 2 and any_match(third, "^0$")
+        return None if could_be_relations and _are_one_set(first, second) else False
+    if width == 3 and (thirds_per_second >= 10 or len(first) < 10):
         return True
-    return True if 2 * seconds <= thirds and _are_one_set(first, third) else None
+    return True if thirds_per_second >= 2 and _are_one_set(first, third) else None
 
 
 def _share_among(cells: Column, others: Column) -> float:

@@ -14,6 +14,7 @@ from kg_gcnr_jax.tables.sources import File, Source
 _PARTS = ("train", "valid", "test")
 ROLES = ("interactions", *_PARTS, "kg", "links", "items", "users", "social", "names")
 _TO_TRAIN_ON = {"interactions", "train", "kg"}
+_ONE_ROLE = {"interactions", "train"}
 _JOINED = ("kg", "items", "users", "names")  # Several files of these roles add up.
 _ATOMIC = {
     "inter": "interactions",
@@ -44,14 +45,14 @@ def gather(
     """The source of each role. A role that is given replaces the folder's."""
     given = {role: source for role, source in given.items() if source is not None}
     found = {} if data is None else _files_by_role(_folder(data, max_gigabytes), notes)
-    replaced = given.keys() | ({"interactions", "train"} if given.keys() & ROLES[:2] else set())
+    replaced = set(given) | (_ONE_ROLE if given.keys() & _ONE_ROLE else set())
     chosen = {
         role: _one_source(files, role, data)
         for role, files in found.items()
         if role not in replaced
     }
     chosen |= given
-    if "interactions" in chosen and "train" in chosen:
+    if chosen.keys() >= _ONE_ROLE:
         raise InputError("There are both interactions and train. Give one: they play one role.")
     if not chosen.keys() & _TO_TRAIN_ON:
         raise InputError(
@@ -85,12 +86,11 @@ def _one_source(files: list[File], role: str, data: object) -> Source:
 def _files_by_role(folder: File, notes: list[str]) -> dict[str, list[File]]:
     with sources.reading_of(folder):
         files = sources.entries(folder)
-    for exports in ({}, _SHOP_EXPORTS, _GRAPH_EXPORTS):
-        found = collections.defaultdict(list)
-        for file in files:
-            found[_role(file, _OWN_NAMES | exports, exports is _GRAPH_EXPORTS)].append(file)
-        if found.keys() & _TO_TRAIN_ON or (exports is _SHOP_EXPORTS and "items" in found):
-            break
+    found = _grouped(files, _OWN_NAMES)
+    if not found.keys() & _TO_TRAIN_ON:
+        found = _grouped(files, _OWN_NAMES | _SHOP_EXPORTS)
+    if not found.keys() & {*_TO_TRAIN_ON, "items"}:
+        found = _grouped(files, _OWN_NAMES | _GRAPH_EXPORTS, of_other_rdf="kg")
     by_role = {role: _without_originals(own) for role, own in found.items() if role}
     read = {file.name for own in by_role.values() for file in own}
     if others := [file.name for file in files if file.name not in read and not file.is_dir()]:
@@ -98,27 +98,33 @@ def _files_by_role(folder: File, notes: list[str]) -> dict[str, list[File]]:
     return by_role
 
 
+def _grouped(
+    files: list[File], patterns: Mapping[str, str], of_other_rdf: str = ""
+) -> dict[str, list[File]]:
+    by_role = collections.defaultdict(list)
+    for file in files:
+        is_rdf = sources.split_name(file)[1] in set(sources.RDF) - {"xml"}
+        by_role[_role(file, patterns) or (of_other_rdf if is_rdf else "")].append(file)
+    return by_role
+
+
 def _without_originals(files: list[File]) -> list[File]:
     derived = [file for file in files if sources.split_name(file)[1] not in _ORIGINALS]
     stems = {sources.split_name(file)[0] for file in derived}
-    return [
-        file for file in files if file in derived or file.name.lower().split(".")[0] not in stems
-    ]
+    others = [file for file in files if file.name.lower().partition(".")[0] not in stems]
+    return [file for file in files if file in derived or file in others]
 
 
-def _role(file: File, patterns: Mapping[str, str], takes_any_rdf: bool) -> str:
+def _role(file: File, patterns: Mapping[str, str]) -> str:
     stem, suffix = sources.split_name(file)
-    if suffix == "zip":  # As in ratings.csv.zip.
-        stem = stem.removesuffix(Path(stem).suffix)
-    elif suffix == "inter" and (part := _by_stem(stem.rpartition(".")[2], patterns)) in _PARTS:
+    if suffix == "inter" and (part := _by_stem(stem.rpartition(".")[2], patterns)) in _PARTS:
         return part
-    elif suffix in _ATOMIC:
+    if suffix in _ATOMIC:
         return _ATOMIC[suffix]
-    elif takes_any_rdf and suffix in sources.RDF and suffix != "xml":
-        return _by_stem(stem, _OWN_NAMES) or "kg"
-    elif not (suffix in sources.TABLE_SUFFIXES or (file.is_dir() and not suffix)):
-        return ""
-    return _by_stem(stem, patterns)
+    if suffix == "zip":  # As in ratings.csv.zip.
+        return _by_stem(Path(stem).stem, patterns)
+    is_table = suffix in sources.TABLE_SUFFIXES or (file.is_dir() and not suffix)
+    return _by_stem(stem, patterns) if is_table else ""
 
 
 def _by_stem(stem: str, patterns: Mapping[str, str]) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_gcnr_jax.reading.columns.advice import require
-from kg_gcnr_jax.reading.columns.loading import Wanted
+from kg_gcnr_jax.reading.columns.naming import Wanted
 from kg_gcnr_jax.reading.columns.role_table import RoleTable, stack, stack_alike
 from kg_gcnr_jax.reading.facts.layouts import with_id_groups
 from kg_gcnr_jax.reading.rows.context import Reading
@@ -55,15 +55,14 @@ def read_names(source: Source, reading: Reading) -> None:
 
 
 def _add_names(table: RoleTable, kind: str, reading: Reading) -> None:
+    if table.header and not table.places and reading.spellings.is_known(table.header[0]):
+        table = table.without_header()
     if table.width == 2 and table.places.get("name") != 0:
         table = table.in_order(kind, "name")
     require(table, kind, "name")
     reading.notes.append(f"{table.name}: read {len(table):,} rows.")
-    of_ids = (
-        "item"
-        if kind == "item" or (kind == "id" and not reading.spellings.known("entity"))
-        else "entity"
-    )
+    are_items = kind == "item" or (kind == "id" and not reading.spellings.known("entity"))
+    of_ids = "item" if are_items else "entity"
     table = reading.spellings.without_missing(with_id_groups(table, kind), **{kind: of_ids})
     ids = reading.spellings.ids(table, kind, of_ids).cells()
     reading.add_names(kind, dict(zip(ids, table["name"].to_pylist(), strict=True)))

@@ -1,7 +1,7 @@
 """Puts each row in train, valid or test, or beside the held-out part that it would give away."""
 
 import dataclasses
-import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,8 @@ _DISLIKES = ("dislikes", "dislikes_before_valid", "dislikes_before_test")
 
 def with_targets(dataset: Dataset, train: IdEdges, reading: Reading) -> Dataset:
     """Settles which relations are predicted."""
-    names = (
-        _target_relations(train, reading) if dataset.task.both_ends else reading.rules.events[:1]
-    )
+    events = reading.rules.events
+    names = events[:1] if events else _target_relations(train, reading)
     return _with_task(dataset, targets=tuple(np.unique(dataset.relations.rows(names)).tolist()))
 
 
@@ -41,10 +40,8 @@ def _with_task(dataset: Dataset, **changes: Any) -> Dataset:
 
 def _target_relations(train: IdEdges, reading: Reading) -> list[str]:
     of_true_facts = np.unique(train.relations.codes[train.column(train.liked)])
-    known, asked = (
-        [train.relations.distinct[code] for code in of_true_facts],
-        reading.options.target,
-    )
+    known = [train.relations.distinct[code] for code in of_true_facts]
+    asked = reading.options.target
     if reading.options.negative_events or reading.options.repeats == "on":
         raise InputError("data.negative_events and data.repeats need interactions, not facts.")
     names = [asked] if asked in known else [name.strip() for name in asked.split(",")]
@@ -100,27 +97,35 @@ def _as_given(
         order_lines=parts["train"].order_lines,
     )
     if "valid" in parts:
-        valid, beside, more = _unseen(parts["valid"], dataset, reading, "train")
-        dislikes += more
-        dataset = dataclasses.replace(
-            dataset, valid=valid, with_valid=beside, dislikes=dislikes[latest(dislikes)]
-        )
+        dataset = _with_given_valid(dataset, parts["valid"], reading)
     dataset = dataclasses.replace(dataset, dislikes_before_test=dataset.dislikes)
     if "test" in parts:
-        test, beside, low = _unseen(parts["test"], dataset, reading, "train or valid")
-        dataset = dataclasses.replace(dataset, test=test, with_test=beside)
-        if len(low) and not dataset.task.both_ends:
-            reading.notes.append(
-                f"{parts['test'].name}: left out {len(low):,} row(s) that are not likes."
-            )
-    if dataset.task.both_ends:  # Whichever part denies a fact, it is no answer.
-        denied = sum(
-            (rows.verdicts(dataset, [])[1] for rows in parts.values() if not rows.liked.all()),
-            Edges.of(),
-        )
-        dataset = dataclasses.replace(dataset, dislikes=denied[latest(denied)])
+        dataset = _with_given_test(dataset, parts["test"], reading)
+    if dataset.task.both_ends:
+        dataset = dataclasses.replace(dataset, dislikes=_denied_in_any(parts.values(), dataset))
     targets = train if is_target.all() else train[is_target]
     return dataclasses.replace(dataset, train=targets), train[~is_target]
+
+
+def _with_given_valid(dataset: Dataset, rows: NumberedRows, reading: Reading) -> Dataset:
+    valid, beside, dislikes = _unseen(rows, dataset, reading, "train")
+    dislikes = dataset.dislikes + dislikes
+    return changed(
+        dataset, {"valid": valid, "with_valid": beside, "dislikes": dislikes[latest(dislikes)]}
+    )
+
+
+def _with_given_test(dataset: Dataset, rows: NumberedRows, reading: Reading) -> Dataset:
+    test, beside, dislikes = _unseen(rows, dataset, reading, "train or valid")
+    if len(dislikes) and not dataset.task.both_ends:
+        reading.notes.append(f"{rows.name}: left out {len(dislikes):,} row(s) that are not likes.")
+    return dataclasses.replace(dataset, test=test, with_test=beside)
+
+
+def _denied_in_any(parts: Iterable[NumberedRows], dataset: Dataset) -> Edges:
+    """Whichever part denies a fact, users never get it as an answer."""
+    denying = (rows for rows in parts if not rows.liked.all())
+    return distinct(sum((rows.verdicts(dataset, [])[1] for rows in denying), Edges.of()))
 
 
 def _nothing_to_learn(train: NumberedRows, dataset: Dataset) -> str:
@@ -145,10 +150,9 @@ def _with_background(
         notes.append(f"Dropped {leaks.sum():,} fact(s) of the kg that are also in valid or test.")
     if dataset.task.both_ends:
         leaks |= among(background, dataset.dislikes_before_valid)
-    rest = others + background[~leaks]
-    return (
-        dataclasses.replace(dataset, train=distinct(dataset.train + rest)) if len(rest) else dataset
-    )
+    if not len(rest := others + background[~leaks]):
+        return dataset
+    return dataclasses.replace(dataset, train=distinct(dataset.train + rest))
 
 
 def _describe_split(dataset: Dataset, way: str) -> list[str]:
@@ -178,9 +182,8 @@ def _as_of_each_cutoff(dataset: Dataset, rows: NumberedRows) -> Dataset:
     )
     states = [rows.target_verdicts_before(moment, dataset) for moment in starts]
     parts = {"train": merged(train, states[0][0])}
-    for name, start, ((before, closed), (after, _)) in zip(
-        names, starts, itertools.pairwise(states), strict=False
-    ):
+    for number, name in enumerate(names):
+        start, (before, closed), (after, _) = starts[number], states[number], states[number + 1]
         new = after[~among(after, before, timed=True)]
         could_be_listed = ~among(new, closed) & (dataset.task.repeats | ~among(new, before))
         scored = could_be_listed & (new.times >= start)

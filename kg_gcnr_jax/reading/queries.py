@@ -8,7 +8,8 @@ from kg_gcnr_jax.dataset.options import ReadOptions
 from kg_gcnr_jax.dataset.rules import ReadingRules
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.reading.columns.advice import require
-from kg_gcnr_jax.reading.columns.loading import Loader, Wanted
+from kg_gcnr_jax.reading.columns.loading import Loader
+from kg_gcnr_jax.reading.columns.naming import Wanted
 from kg_gcnr_jax.reading.columns.role_table import RoleTable, stack
 from kg_gcnr_jax.reading.rows.spellings import Spellings
 from kg_gcnr_jax.tables.sources import Source

@@ -2,7 +2,7 @@
 
 from kg_gcnr_jax.dataset.task import COMPLETING, FACT, RECOMMENDING, Task
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.reading.columns.loading import Wanted
+from kg_gcnr_jax.reading.columns.naming import Wanted
 from kg_gcnr_jax.reading.columns.role_table import RoleTable
 from kg_gcnr_jax.reading.contents import holds_facts
 from kg_gcnr_jax.reading.facts import tables as facts
@@ -21,23 +21,18 @@ def read_first(source: Source, role: str, reading: Reading) -> tuple[Task, facts
     wanted = Wanted(role, _ROLES[task] if task else either, is_target=True)
     tables = reading.loader.open(source, wanted)
     if task is None:
-        task = (
-            COMPLETING
-            if holds_facts(reading.loader.find_roles(tables[0], wanted))
-            else RECOMMENDING
-        )
+        first = reading.loader.find_roles(tables[0], wanted)
+        task = COMPLETING if holds_facts(first) else RECOMMENDING
     wanted = wanted._replace(roles=_ROLES[task], is_first=True)
-    return task, _read(
-        [reading.loader.find_roles(table, wanted) for table in tables], task, reading
-    )
+    with_roles = [reading.loader.find_roles(table, wanted) for table in tables]
+    return task, _read(with_roles, task, reading)
 
 
 def read_later(source: Source, label: str, task: Task, reading: Reading) -> IdEdges:
     """The rows of a valid or test table, or of an update, read as those of the first were."""
     roles = _ROLES[COMPLETING if task.both_ends else RECOMMENDING]
-    return _read(
-        reading.loader.load(source, Wanted(label, roles, is_target=True)), task, reading
-    ).rows
+    tables = reading.loader.load(source, Wanted(label, roles, is_target=True))
+    return _read(tables, task, reading).rows
 
 
 def _read(tables: list[RoleTable], task: Task, reading: Reading) -> facts.Facts:

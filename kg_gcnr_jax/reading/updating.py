@@ -44,11 +44,9 @@ def update_dataset(
     if interactions is not None and dataset.task.asker != "user":
         raise InputError("This model completes facts and has no users. Give new facts as --kg.")
     reading = Reading(dataset.rules.with_options(options or {}), dataset)
-    tables = (
-        []
-        if interactions is None
-        else [read_later(interactions, "interactions", dataset.task, reading)]
-    )
+    tables = []
+    if interactions is not None:
+        tables.append(read_later(interactions, "interactions", dataset.task, reading))
     background = Background(dataset, reading)
     given = {"kg": kg, "links": links, "items": items, "users": users}
     background.read({role: source for role, source in given.items() if source is not None})

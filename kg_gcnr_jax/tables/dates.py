@@ -28,6 +28,7 @@ _OTHER_DAYS = (
     *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%y", "%d-%b-%Y", "%d/%b/%Y"),
 )
 _CLOCKS = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
+_THREE_FIELDS = r"^\w+\W+\w+\W+\d"
 _WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 # A zone follows a clock: an offset, an abbreviation, or a name such as Europe/Paris.
 _ZONE = r"Z|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?|[A-Z]{3,5}|[A-Z]\w+/[\w/+-]+"
@@ -109,6 +110,8 @@ def _split_zones(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
 
 
 def _parsed(texts: pa.Array, order: str) -> np.ndarray:
+    if not any_match(texts, _THREE_FIELDS):  # Starting DuckDB takes longer than most columns.
+        return np.full(len(texts), np.nan)
     patterns = [day + clock for day in (*_ORDERED_DAYS[order], *_OTHER_DAYS) for clock in _CLOCKS]
     return as_floats(sql(_PARSE, [patterns], cell=texts)[0])
 

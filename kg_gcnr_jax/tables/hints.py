@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 Row = Sequence[str]
+# When each line of text is a key and then a list of values. Codes are words with a digit in them.
+WhenLists = Literal["never", "if ragged", "if codes", "always"]
 # A column's `decimal_mark` and `date_order`. What one file proves is written here, and settles
 # the later files in which both readings would do.
 Notation = dict[str, str]
@@ -17,8 +19,7 @@ class Hints:
     count_titles: Callable[[Row], int] = lambda row: 0
     keeps_quotes: Callable[[Row], bool] = lambda header: False  # Whether they belong to the cells.
     one_column: bool = False  # Spaces and bars then belong to the cells.
-    # When a line of text is a key and then a list of values, of any length.
-    lists: Literal["never", "if ragged", "if codes", "always"] = "never"
+    lists: WhenLists = "never"
     encoding: str = ""
     sheet: str = ""
     label: str = ""  # What the table is for; a sheet of that name is the likeliest.

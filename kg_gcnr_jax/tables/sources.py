@@ -126,7 +126,7 @@ def _partition(file: File) -> dict[str, str]:
 
 @contextlib.contextmanager
 def unpacked(file: File, max_gigabytes: float) -> Iterator[IO[bytes]]:
-    """A stream that can seek. It is unpacked to disk, so that one past the limit takes no memory."""
+    """A stream that can seek. It is unpacked to disk, so that a bomb takes no memory."""
     is_compressed = file.name.lower().endswith(_COMPRESSIONS)
     with file.open("rb") as stream:
         if isinstance(file, Path) and file.is_file() and not is_compressed:

@@ -78,10 +78,13 @@ def test_joined_tables_of_users_keep_no_ones_own_value(tmp_path):
     mails = write(
         tmp_path, "mails.csv", "email,customer_id", *(f"x@y.org,{user}" for user in users)
     )
-    dataset = kg.read(interactions={"user": users, "item": ["x"] * 10}, users=[plans, homes, mails])
+    guest = {"user": ["guest"], "plan": ["free"]}
+    notes = write(tmp_path, "notes.csv", "guest,Elm St", "p1,Oak St")
+    tables = [plans, homes, mails, guest, notes]
+    dataset = kg.read(interactions={"user": users, "item": ["x"] * 10}, users=tables)
     save_dataset(dataset, tmp_path)
     text = (tmp_path / "dataset.json").read_text()
-    assert dataset.entities.ids == ["plan=free"] and dataset.users.ids == users
+    assert dataset.entities.ids == ["plan=free"] and dataset.users.ids == ["guest", *users]
     assert not [word for word in ("gold", "Elm", "Ann", "y.org") if word in text]
 
 
@@ -103,6 +106,17 @@ def test_a_map_gives_each_item_its_values(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps({n: [n % 2, 2 + n % 20] for n in range(12_000)}))
     dataset = kg.read(interactions=BOUGHT, items=tmp_path / "a.json")
     assert (len(dataset.items), len(dataset.entities), len(dataset.train)) == (12_000, 22, 24_001)
+
+
+def test_of_a_user_as_an_object_only_the_id_is_kept():
+    dataset = kg.read(interactions=[{"user": {"name": "Ann", "id": 7}, "item": "x"}])
+    assert likes(dataset) == ["7 x"]
+
+
+def test_the_first_of_a_list_of_names_is_no_header(tmp_path):
+    given = write(tmp_path, "names.tsv", "x~Cup", "y~Pot")
+    dataset = kg.read(interactions={"user": ["a", "a"], "item": ["x", "y"]}, names=given)
+    assert names(dataset) == {"x": "Cup", "y": "Pot"}
 
 
 def test_declared_types_hold(tmp_path):

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kg_gcnr_jax.reading.attributes.facts import AttributeColumn
-from kg_gcnr_jax.reading.columns.loading import Wanted
+from kg_gcnr_jax.reading.columns.naming import Wanted
 from kg_gcnr_jax.reading.columns.role_table import RoleTable, stack, stack_alike
 from kg_gcnr_jax.reading.columns.usual import find_columns
 from kg_gcnr_jax.reading.rows.context import Reading
 from kg_gcnr_jax.reading.rows.id_edges import Ids
-from kg_gcnr_jax.tables.cells import is_list
+from kg_gcnr_jax.tables.cells import Column, is_list, joined
 from kg_gcnr_jax.tables.sources import Source, split_name
 from kg_gcnr_jax.tables.titles import declared_type, plain
 
@@ -26,7 +26,10 @@ def read_descriptions(
     """The ids of all the rows, and the attribute columns. Several tables are joined by id."""
     tables = reading.loader.load(source, Wanted(f"{kind}s", (kind, "id", "name")))
     known = pa.array([id_ for ids in reading.spellings.known(kind) for id_ in ids], pa.string())
-    alike = stack_alike([_with_titles_settled(table, kind, known) for table in tables])
+    listed = joined(
+        [pa.chunked_array([known]), *(table[kind] for table in tables if kind in table)]
+    )
+    alike = stack_alike([_with_titles_settled(table, kind, listed) for table in tables])
     alike = [_one_table(table, kind, known, reading) for table in _with_distinct_titles(alike)]
     table = stack(alike)  # A gap gives no value, so rows of one id need no merging.
     ids = reading.spellings.ids(table, kind, kind)
@@ -36,7 +39,7 @@ def read_descriptions(
     return ids, list(_attribute_columns(table, ids, alike, reading))
 
 
-def _with_titles_settled(table: RoleTable, kind: str, known: pa.Array) -> RoleTable:
+def _with_titles_settled(table: RoleTable, kind: str, known: Column) -> RoleTable:
     if table.header and kind not in table and pc.index(known, table.header[0]).as_py() >= 0:
         return dataclasses.replace(table.without_header(), places={})  # That row is someone's.
     is_tags = table.file is not None and split_name(table.file)[0] == "tags"
@@ -120,13 +123,13 @@ def _unused_places(table: RoleTable, kind: str, reading: Reading, has_repeats: b
 
 
 def _attribute_columns(
-    table: RoleTable, ids: Ids, joined: Sequence[RoleTable], reading: Reading
+    table: RoleTable, ids: Ids, pieces: Sequence[RoleTable], reading: Reading
 ) -> Iterator[AttributeColumn]:
-    homes = {key: n for n in reversed(range(len(joined))) for key in joined[n].column_keys()}
+    homes = {key: n for n in reversed(range(len(pieces))) for key in pieces[n].column_keys()}
     keys = table.column_keys()
     for place in table.free_places:
         home, title = homes[keys[place]], table.title(place)
-        where = f"{joined[home].name}, column {title}"
+        where = f"{pieces[home].name}, column {title}"
         yield AttributeColumn(title, where, ids, table.text(place), _declared(table, place), home)
 
 

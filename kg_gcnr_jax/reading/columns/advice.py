@@ -8,7 +8,7 @@ from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.reading.columns.role_table import RoleTable
 from kg_gcnr_jax.reading.columns.usual import NOUNS
 from kg_gcnr_jax.tables.cells import all_match, any_match
-from kg_gcnr_jax.tables.titles import plain, words
+from kg_gcnr_jax.tables.titles import plain, untyped, words
 
 _KIN = {
     "user": "cust buyer shopper purchaser email login person patron guest student player",
@@ -44,7 +44,7 @@ def _lack_with_no_header(table: RoleTable, role: str, can_be_named: bool) -> str
 
 
 def _lack_in_header(table: RoleTable, role: str, can_be_named: bool) -> str:
-    likely = [table.title(place) for place in _likely_places(table, role)]
+    likely = [untyped(table.header[n]) or str(n + 1) for n in _likely_places(table, role)]
     if not can_be_named:
         way_out = f"Call one of them {role}." if table.free_places else f"Add one called {role}."
     elif len(likely) == 1:

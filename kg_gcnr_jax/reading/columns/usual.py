@@ -104,9 +104,9 @@ def usual_titles(role: str) -> list[str]:
 
 
 def _places_by_title(header: Sequence[str]) -> dict[str, int]:
-    """The first column of each title. Neo4j's `:LABEL` holds kinds, and so neither names nor truth."""
-    titled = [(place, title[:200]) for place, title in enumerate(header) if title != ":LABEL"]
-    short = {plain(_REMARK.sub("", title)): place for place, title in reversed(titled)}
+    """The first column of each title. Neo4j's `:LABEL` holds kinds, and is no label."""
+    titled = [(place, title) for place, title in enumerate(header) if title != ":LABEL"]
+    short = {plain(_REMARK.sub("", title[:50])): place for place, title in reversed(titled)}
     return short | {plain(title): place for place, title in reversed(titled)}
 
 

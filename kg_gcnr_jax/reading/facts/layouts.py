@@ -15,7 +15,8 @@ from kg_gcnr_jax.tables import sources
 from kg_gcnr_jax.tables.cells import Column, all_match, any_match
 from kg_gcnr_jax.tables.formats.text import text_blocks
 
-_ID_GROUP = re.compile(r":(?:START_|END_)?ID\((.+?)\)")
+_ID_GROUP = re.compile(r":(?:START_|END_)?ID\(([^)\\]+)\)")
+_DATE = r"^$|\d[-/.]\w+[-/.]\d"
 _SAMPLE = 10_000
 
 
@@ -25,11 +26,8 @@ def in_standard_layout(table: RoleTable, reading: Reading, may_have_times: bool)
     elif table.width == len(FACT) and table.header_was_told:
         table = table.in_order(*FACT)
     table = _with_neo4j_type(with_id_groups(table, "head", "tail"))
-    if (
-        "relation" in table
-        and table.title_of("relation").lower() == "label"
-        and holds_truth(table["relation"])
-    ):
+    is_label = "relation" in table and table.title_of("relation").lower() == "label"
+    if is_label and holds_truth(table["relation"]):
         table = table.without_roles("relation")
     require(table, *FACT)
     return _without_qualifiers(table, reading.notes) if is_kgtk(table) else table
@@ -94,37 +92,46 @@ def _check_order(table: RoleTable) -> None:
     distinct = {role: sample[role].unique() for role in FACT}
     likeliest = min(("head", "tail"), key=lambda role: len(distinct[role]))
     other_end = distinct["tail" if likeliest == "head" else "head"]
-    count = len(distinct["relation"])
+    count, fewer = len(distinct["relation"]), len(distinct[likeliest])
     are_entities = pc.is_in(distinct["relation"], other_end).true_count > count / 4
-    if count >= max(4 * len(distinct[likeliest]), 8) and (are_entities or count > len(sample) / 2):
+    are_nearly_unique = count > max(len(sample) / 2, 4 * fewer)
+    if count >= max(2 * fewer, 5) and (are_entities or are_nearly_unique):
         place = table.places[likeliest] + 1
         order = "head, tail, relation" if likeliest == "tail" else "relation, head, tail"
         raise InputError(
-            f"{table.name} has {count:,} different values in column 2, and {len(distinct[likeliest]):,} "
-            f"in column {place}, so its order seems to be {order}.\nIf so, set "
+            f"{table.name} has {count:,} different values in column 2 and {fewer:,} in column "
+            f"{place}, so its order seems to be {order}.\nIf so, set "
             f"{table.flag('relation', place)}; if not, {table.flag('relation', 2)}."
         )
 
 
 def _role_of_fourth(table: RoleTable, reading: Reading, may_have_times: bool) -> str:
     """`truth`, `timestamp`, or nothing, for a column such as a confidence or a source."""
-    place = table.free_places[0]
-    cells = table.text(place)
-    if may_have_times and "timestamp" in reading.rules.notations:  # As the first table had.
+    cells = table.text(table.free_places[0])
+    if not may_have_times or table.named.get("timestamp") == "none":
+        return "truth" if holds_truth(cells) else ""
+    if "timestamp" in reading.rules.notations:  # The first table had times.
         return "timestamp"
-    are_numbered = all_match(table.first_rows(_SAMPLE)["head"], r"^\d+$")
-    could_be_days = (
-        may_have_times and all_match(cells, r"^\d*$") and table.named.get("timestamp") != "none"
-    )
-    if holds_truth(cells) and not (could_be_days and are_numbered and reading.is_first):
+    if all_match(cells, r"^\d*$"):
+        return _role_of_counts(table, reading)
+    if holds_truth(cells):
         return "truth"
-    if could_be_days and (holds_truth(cells) or not (are_numbered or any_match(cells, r"\d{4}"))):
-        raise InputError(
-            f"{table.name} has no header, and its column {place + 1} could hold times.\nIf so, set "
-            f"{table.flag('timestamp', place + 1)}; if not, {table.flag('timestamp', 'none')}."
-        )
-    are_dates = may_have_times and all_match(cells[:100], r"^$|\d[-/.]\w+[-/.]\d")
-    return "timestamp" if could_be_days or are_dates else ""
+    return "timestamp" if all_match(cells[:100], _DATE) else ""
+
+
+def _role_of_counts(table: RoleTable, reading: Reading) -> str:
+    """Files that number their entities also number their days. Others write years, or 1 and 0."""
+    place = table.free_places[0]
+    cells, is_numbered = table.text(place), all_match(table.first_rows(_SAMPLE)["head"], r"^\d+$")
+    if holds_truth(cells):
+        if not (is_numbered and reading.is_first):
+            return "truth"
+    elif is_numbered or any_match(cells, r"\d{4}"):
+        return "timestamp"
+    raise InputError(
+        f"{table.name} has no header, and its column {place + 1} could hold times.\nIf so, set "
+        f"{table.flag('timestamp', place + 1)}; if not, {table.flag('timestamp', 'none')}."
+    )
 
 
 def _with_openke_names(table: RoleTable, reading: Reading) -> RoleTable:
@@ -134,9 +141,8 @@ def _with_openke_names(table: RoleTable, reading: Reading) -> RoleTable:
         file = sources.beside(table.file, f"{kind}2id.txt")
         if file.exists():
             numbers, ids = _read_numbering(file, reading)
-            table = table.with_cells(
-                **{role: _decoded(table, role, numbers, ids, file) for role in roles}
-            )
+            decoded = {role: _decoded(table, role, numbers, ids, file) for role in roles}
+            table = table.with_cells(**decoded)
             reading.notes.append(f"{table.name}: its numbers stand for the ids in {file.name}.")
     return table
 

@@ -1,5 +1,9 @@
 """Tables of interactions with no header, and those with a list of items in each row."""
 
+import contextlib
+import json
+from typing import Any
+
 import pyarrow.compute as pc
 
 from kg_gcnr_jax.errors import InputError
@@ -7,7 +11,16 @@ from kg_gcnr_jax.reading.columns.advice import require
 from kg_gcnr_jax.reading.columns.role_table import RoleTable
 from kg_gcnr_jax.reading.columns.usual import NOUNS
 from kg_gcnr_jax.reading.rows.context import Reading
-from kg_gcnr_jax.tables.cells import Column, all_match, any_match, is_list, is_missing
+from kg_gcnr_jax.tables.cells import (
+    Column,
+    all_match,
+    any_match,
+    as_text,
+    encode,
+    from_values,
+    is_list,
+    is_missing,
+)
 from kg_gcnr_jax.tables.titles import declared_type, plain
 
 _MOST_UNNAMED = 4  # user, item, rating, timestamp
@@ -15,6 +28,7 @@ _TIME = r"\d{8}|\d[-/.: ]\w+[-/.: ]\d"
 _LIST_TITLES = {
     noun + ending for noun in NOUNS["item"].split() for ending in ("s", "ids", "list", "idlist")
 } | {"history", "sequence"}
+_THOUSANDS = r"^\d{1,3}([, ]\d{3})*$"
 _LIST_OF_NUMBERS = r"^\[?\d+([ ,|]+\d+)*\]?$"
 
 
@@ -29,10 +43,26 @@ def one_item_a_row(table: RoleTable, reading: Reading) -> RoleTable:
         table = table.without_roles("item_name")
     require(table, "user", "item")
     if not is_list(table.columns[table.places["item"]].type):
-        return table
+        return _with_ids_of_objects(table)
     reading.rules.has_lists |= not reading.rules.events and not table.header
     reading.notes.append(f"{table.name}: each of its {len(table):,} rows has a list of items.")
-    return table.exploded(_parallel_lists(table))
+    return _with_ids_of_objects(table.exploded(_parallel_lists(table)))
+
+
+def _with_ids_of_objects(table: RoleTable) -> RoleTable:
+    """JSON often has `"user": {"id": 7, "name": ...}`, of which only the id may be kept."""
+    for role in ("user", "item"):
+        if any_match(table.first_rows(100)[role], r'^\{.*"id": ?'):
+            distinct, codes = encode(table[role])
+            ids = as_text(from_values([_id_in(cell) for cell in distinct.to_pylist()]))
+            table = table.with_cells(**{role: ids.take(codes)})
+    return table
+
+
+def _id_in(cell: str) -> Any:
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        return json.loads(cell)["id"]
+    return cell
 
 
 def _with_unnamed_roles(table: RoleTable) -> RoleTable:
@@ -84,14 +114,13 @@ def _has_lists(table: RoleTable, place: int) -> bool:
     cells, title = table.first_rows(1000).text(place), (table.header or table.titles)[place]
     if plain(title) in _LIST_TITLES or declared_type(title) == "token_seq":
         return is_list(table.columns[place].type) or any_match(cells, r"[|,; \[]")
-    return (
-        all_match(cells, _LIST_OF_NUMBERS)
-        and len(pc.count_substring_regex(cells, r"\d+").unique()) > 2
-    )
+    if not all_match(cells, _LIST_OF_NUMBERS) or (table.header and all_match(cells, _THOUSANDS)):
+        return False
+    return len(pc.count_substring_regex(cells, r"\d+").unique()) > 2
 
 
 def _split(cells: Column) -> Column:
-    """Lists as `a|b`, `a, b`, `a b` or `["a", "b"]`. Spaces separate only where nothing else does."""
+    """Lists as `a|b`, `a, b`, `a b` or `["a", "b"]`. Spaces are the last resort."""
     separator = next((mark for mark in "|,;" if any_match(cells, f"[{mark}]")), " ")
     bare = pc.utf8_trim(cells, "[]'\" ")
     return pc.split_pattern_regex(bare, rf"""['" ]*[{separator}]['" ]*""")

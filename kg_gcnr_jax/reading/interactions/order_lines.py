@@ -25,11 +25,8 @@ _SAMPLE = 100_000
 
 def with_amount(table: RoleTable, reading: Reading) -> RoleTable:
     """Where no quantity is negative, a negative amount of money marks a return."""
-    if (
-        "quantity" in table
-        and "quantity" not in table.named
-        and not any_match(table["quantity"], r"\d")
-    ):
+    is_by_title = "quantity" in table and "quantity" not in table.named
+    if is_by_title and not any_match(table["quantity"], r"\d"):
         table = table.without_roles("quantity")  # Such as `units` that are kg and m.
     by_title = {plain(table.title(place)): place for place in table.free_places}
     place = next((by_title[title] for title in _AMOUNTS if title in by_title), None)
@@ -81,7 +78,7 @@ def without_empty_lines(table: RoleTable, reading: Reading) -> RoleTable:
 
 def without_doubtful_names(table: RoleTable) -> RoleTable:
     """A `title` may be that of a review. An item's name is the same in all its rows."""
-    if "item_name" not in table or table.named.get("item_name"):
+    if "item_name" not in table:
         return table
     sample = table.first_rows(_SAMPLE)
     sample = sample.filter(pc.not_equal(sample["item_name"], ""))

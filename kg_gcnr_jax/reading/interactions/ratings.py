@@ -25,31 +25,37 @@ _SUMMARY_WORDS = {"average", "avg", "mean", "count", "num", "number", "total", "
 
 def read_likes(table: RoleTable, reading: Reading) -> tuple[RoleTable, np.ndarray | bool]:
     """The rows whose rating is on the scale, and which of them are likes."""
-    names_rating = table.named.get("rating", "none") != "none"
-    role = "label" if "label" in table and not names_rating else "rating"
+    role = "label" if "label" in table and "rating" not in table.named else "rating"
     if role not in table or not len(table):
         return table, True
     ratings = _ratings(table, role, reading)
     if role not in reading.rules.likes and np.isfinite(ratings).any():
         reading.rules.likes[role] = _settle(table, role, ratings, reading.options)
     rule = reading.rules.likes.get(role)
-    if rule and rule.zero_is_unrated:
+    if rule and rule.zero_is_unrated and (zeros := np.count_nonzero(ratings == 0)):
         ratings[ratings == 0] = np.nan
-    if unrated := np.count_nonzero(np.isnan(ratings)):
-        zeros = " or a 0" if rule and rule.zero_is_unrated else ""
         reading.notes.append(
-            f"{table.name}: {unrated:,} row(s) have no {role}{zeros}, and count as likes."
+            f"{table.where(role)}: its {zeros:,} zero(s) stand for no rating "
+            "(--config.data.unrated=none makes them the lowest mark)."
+        )
+    if unrated := np.count_nonzero(np.isnan(ratings)):
+        reading.notes.append(
+            f"{table.name}: {unrated:,} row(s) have no {role}, and count as likes."
         )
     if not rule or unrated == len(ratings):
         return table, True
     is_on_scale = ~_strays(table, role, ratings, rule, reading.notes)
     liked = ~(ratings < rule.threshold)[is_on_scale]
+    reading.notes.append(_summary(table.where(role), rule, liked))
+    return table.filter(is_on_scale), liked
+
+
+def _summary(place: str, rule: LikeRule, liked: np.ndarray) -> str:
     lowest = "above 0" if rule.threshold == scales.ABOVE_ZERO else f"{rule.threshold:g} or more"
-    reading.notes.append(
-        f"{table.where(role)} {rule.reason}: {lowest} is a like, and {np.count_nonzero(~liked):,} "
+    return (
+        f"{place} {rule.reason}: {lowest} is a like, and {np.count_nonzero(~liked):,} "
         "row(s) are not (--config.data.like_threshold changes this)."
     )
-    return table.filter(is_on_scale), liked
 
 
 def check_unread_columns(table: RoleTable) -> None:
@@ -64,8 +70,9 @@ def check_unread_columns(table: RoleTable) -> None:
         cells = sample.text(place)
         if all_match(cells, r"^((\d\d?|100)([.,]\d+)?|\D{0,4})$") and any_match(cells, r"\d"):
             raise InputError(
-                f"{table.name} has a column {title}, which may be the users' ratings.\nIf so, set "
-                f"{table.flag('rating', shlex.quote(title))}; if not, {table.flag('rating', 'none')}."
+                f"{table.name} has a column {title}, which may be the users' ratings.\n"
+                f"If so, set {table.flag('rating', shlex.quote(title))}; "
+                f"if not, {table.flag('rating', 'none')}."
             )
 
 
@@ -91,10 +98,9 @@ def _settle(table: RoleTable, role: str, ratings: np.ndarray, options: ReadOptio
     values, title = ratings if is_given.all() else ratings[is_given], table.title_of(role)
     try:
         rule = scales.judge(values, title, has_title=bool(table.header or table.named.get(role)))
-        asks_of_zeros = rule.top and options.unrated != "none"
-        return rule._replace(
-            zero_is_unrated=bool(asks_of_zeros and scales.zero_is_unrated(values, rule, title))
-        )
+        if rule.top and options.unrated != "none":
+            rule = rule._replace(zero_is_unrated=scales.zero_is_unrated(values, rule, title))
+        return rule
     except scales.Unclear as doubt:
         odd = None if doubt.odd is None else np.flatnonzero(is_given)[doubt.odd]
         raise _question(table, str(doubt), ratings, odd) from None

@@ -34,30 +34,24 @@ def numbered(
     rows = NumberedRows(table.name, table.edges(dataset), table.column(table.liked))
     if table.quantities is None:
         return rows
-    is_line = dataset.is_target(rows.edges) & (rows.liked | (table.quantities < 0))
-    is_known = _is_known(OrderLines(rows.edges, table.quantities), earlier) & is_line
-    if is_known.any():
-        notes.append(f"{table.name}: {is_known.sum():,} order line(s) were known.")
-    is_return = is_line & (table.quantities < 0)
-    # Where no time tells, a table's returns follow its purchases.
-    new = np.concatenate(
-        [np.flatnonzero(some & ~is_known) for some in (is_line & ~is_return, is_return)]
-    )
-    lines = earlier.followed_by(OrderLines(rows.edges[new], table.quantities[new]))
+    lines = OrderLines(rows.edges, table.quantities)
+    is_line = dataset.is_target(rows.edges) & (rows.liked | (lines.quantities < 0))
+    is_new = is_line & ~_is_known(lines, earlier)
+    if known := np.count_nonzero(is_line & ~is_new):
+        notes.append(f"{table.name}: {known:,} order line(s) were known.")
+    purchases = np.flatnonzero(is_new & (lines.quantities >= 0))
+    returns = np.flatnonzero(is_new & (lines.quantities < 0))
+    new = np.append(purchases, returns)  # Where no time tells, returns follow purchases.
+    lines = earlier.followed_by(lines.select(new))
     rows = dataclasses.replace(rows, order_lines=_worth_keeping(lines))
-    if not (is_return.any() or is_known.any()):
-        return rows
+    if not len(returns):
+        return rows.select(is_new | ~is_line)
     outcome = _Outcome(*(column[len(earlier.edges) :] for column in _follow(lines)))
-    notes += _account(table.name, int(np.sum(is_return & ~is_known)), outcome)
-    returned_at, stays = np.full(len(rows), np.inf), ~is_known & ~is_return
-    returned_at[new] = outcome.returned_at
-    stays[new[outcome.empties]] = True
-    return dataclasses.replace(
-        rows,
-        edges=rows.edges[stays],
-        liked=(rows.liked & ~is_return)[stays],
-        returned_at=returned_at[stays],
-    )
+    notes.append(_summary(table.name, len(returns), outcome))
+    liked, returned_at, stays = rows.liked.copy(), np.full(len(rows), np.inf), ~is_line
+    liked[returns], returned_at[new] = False, outcome.returned_at
+    stays[purchases] = stays[new[outcome.empties]] = True
+    return dataclasses.replace(rows, liked=liked, returned_at=returned_at).select(stays)
 
 
 def earlier_lines(dataset: Dataset, pairs: Edges, known: Edges) -> OrderLines:
@@ -93,15 +87,15 @@ def _follow(lines: OrderLines) -> _Outcome:
     order = np.lexsort((edges.times, pairs))
     held: list[tuple[int, float]] = []  # Of one pair: each purchase, and its units that are left.
     previous = None
-    for row, pair, units in zip(
-        *(one[order].tolist() for one in (rows, pairs, quantities)), strict=True
-    ):
+    in_order = (column[order].tolist() for column in (rows, pairs, quantities))
+    for row, pair, units in zip(*in_order, strict=True):
         if pair != previous:
             held, previous = [], pair
         if units > 0:
             held.append((row, units))
         elif held:
             cancelled = _take_back(held, -units)
+            # A return with no time counts at every moment, as other such rows do.
             outcome.returned_at[cancelled] = np.fmax(lines.edges.times[row], -np.inf)
             outcome.empties[row] = not held
         else:
@@ -122,10 +116,9 @@ def _take_back(held: list[tuple[int, float]], units: float) -> list[int]:
     return cancelled
 
 
-def _account(name: str, num_returns: int, outcome: _Outcome) -> list[str]:
-    sentence = (
-        f"{name}: {num_returns:,} row(s) are returns. {outcome.empties.sum():,} left the user with "
-        f"none of the item, which is then not recommended to them, and "
+def _summary(name: str, num_returns: int, outcome: _Outcome) -> str:
+    return (
+        f"{name}: {num_returns:,} row(s) are returns. Of those, {outcome.empties.sum():,} left the "
+        "user with none of the item, which is then not recommended to them, and "
         f"{outcome.is_unmatched.sum():,} matched no earlier purchase."
     )
-    return [sentence] if num_returns else []

@@ -54,7 +54,7 @@ def on_scale(top: float) -> LikeRule:
 
 
 def zero_is_unrated(values: np.ndarray, rule: LikeRule, title: str) -> bool:
-    """A mark of 0 is about as common as the next lowest. One that stands for none is far more so."""
+    """A mark of 0 is about as common as the next lowest. A 0 for no mark is far more so."""
     zeros = np.count_nonzero(values == 0)
     low = np.count_nonzero((values > 0) & (values <= rule.top / 5))
     if declared := re.search(r"(\d+) ?(?:-|\u2013|to|_) ?\d+", title):

@@ -20,6 +20,7 @@ from kg_gcnr_jax.tables.cells import NULL_WORDS, Column, all_match, any_match, e
 
 _NULLS = pa.array(["", "NA", "N/A", "n/a", "None", *NULL_WORDS])
 _NUMBER = r"^-?\d+(\.0+)?$"
+_FRACTION = r"^-?\d+\.\d*[1-9]\d*$"
 _EXPONENT = r"^\d(\.\d+)?[eE]\+\d\d?$"
 _ROWS_IN_ONE_CELL = r"\n.*[,;\t]"
 _SHORTENED_FROM = 11  # The exponent from which a spreadsheet shows only a number's first digits.
@@ -44,6 +45,10 @@ class Spellings:
         shared = self.known("item") if kind == "entity" and self.rules.same_ids else []
         return [vocabulary for vocabulary in (*self._met[kind], *shared) if len(vocabulary)]
 
+    def is_known(self, id_: str) -> bool:
+        """As an item or as an entity."""
+        return _is_in(id_, [*self.known("item"), *self.known("entity")])
+
     def forget(self) -> None:
         """Frees the indexes, once the last table is read."""
         self._met.clear()
@@ -66,11 +71,7 @@ class Spellings:
         ids, known = Ids(kind, distinct.to_pylist(), codes), self.known(kind)
         are_digits = pc.all(pc.ascii_is_decimal(distinct)).as_py()
         if not are_digits and any_match(distinct, _ROWS_IN_ONE_CELL):
-            row = pc.index(pc.match_substring_regex(table[role], _ROWS_IN_ONE_CELL), True).as_py()
-            raise InputError(
-                f"{table.locate(row, table.places[role])} runs over several rows of the file.\n"
-                'Close its quote, and write a quote inside a cell as "".'
-            )
+            raise _swallowed_rows(table, role)
         if known or not are_digits:
             ids = ids.respelt(self._standard(ids.distinct, distinct, table, role, known))
         if not are_digits:
@@ -98,9 +99,7 @@ class Spellings:
         self, ids: list[str], cells: pa.Array, table: RoleTable, role: str, known: list[Vocabulary]
     ) -> list[str]:
         """Without what a program did to the ids: `51.0`, `5.1E+01`, accents as letters apart."""
-        has_fractions = any_match(
-            cells, r"^-?\d+\.\d*[1-9]\d*$"
-        )  # Then 250.0 is a code of its own.
+        has_fractions = any_match(cells, _FRACTION)  # Beside 250.1, 250.0 is a code of its own.
         if any_match(cells, r"^\d+\.0+$|" + _EXPONENT) and not has_fractions:
             self.notes.append(
                 f"{table.where(role)} has ids that were saved as decimal numbers. They count as "
@@ -140,6 +139,14 @@ class Spellings:
             f"{found} or width, such as: {one!r} and {other!r}.\nSet --config.data.id_case=ignore "
             f"if they are one {ids.kind}, or --config.data.id_case=keep if they are two."
         )
+
+
+def _swallowed_rows(table: RoleTable, role: str) -> InputError:
+    row = pc.index(pc.match_substring_regex(table[role], _ROWS_IN_ONE_CELL), True).as_py()
+    return InputError(
+        f"{table.locate(row, table.places[role])} runs over several rows of the file.\n"
+        'Close its quote, and write a quote inside a cell as "".'
+    )
 
 
 def _is_in(id_: str, known: Sequence[Vocabulary]) -> bool:

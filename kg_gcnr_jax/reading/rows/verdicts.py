@@ -38,7 +38,7 @@ class NumberedRows:
         return likes, dislikes
 
     def target_verdicts_before(self, moment: float, dataset: Dataset) -> tuple[Edges, Edges]:
-        """The target's, as they stood at a moment. NaN stands for the end, and untimed rows count."""
+        """The target's, as they stood at a moment, or at the end if NaN. Untimed rows count."""
         likes, dislikes = self._before(np.inf if np.isnan(moment) else moment)._decided(dataset)
         return likes[dataset.is_target(likes)], dislikes
 

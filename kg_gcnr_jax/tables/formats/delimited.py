@@ -63,8 +63,8 @@ def _sample(blocks: Iterable[str], file: File) -> list[str]:
         )
     if _OTHER_FORMAT.match(block):
         raise InputError(
-            f"{file} starts like JSON, XML or RDF.\nGive it the suffix of its format, such as .json, "
-            ".rdf or .ttl, or save it as CSV."
+            f"{file} starts like JSON, XML or RDF.\nGive it the suffix of its format, such as "
+            ".json, .rdf or .ttl, or save it as CSV."
         )
     lines = block.replace("\0", "").split("\n", dialects.SAMPLE_ROWS)[: dialects.SAMPLE_ROWS]
     return lines if block.strip() else []

@@ -49,17 +49,10 @@ def _has_object_lines(stream: IO[bytes], encoding: str) -> bool:
     stream.seek(0)
     start = stream.read(limits.MAX_LINE // 4).decode(encoding, "replace").lstrip("\ufeff").strip()
     first, *others = start.replace("\r", "\n").split("\n", 1)
-    return (
-        bool(others) and first.startswith("{") and first.rstrip().endswith("}") and _is_json(first)
-    )
-
-
-def _is_json(text: str) -> bool:
     try:
-        json.loads(text)
+        return bool(others) and first.startswith("{") and isinstance(json.loads(first), dict)
     except json.JSONDecodeError:
         return False
-    return True
 
 
 def _line_records(blocks: Iterable[str], file: File) -> Iterator[list[Record]]:
@@ -115,11 +108,15 @@ def _from_object(document: Record, name: str, hints: Hints) -> Table:
     if _all_are(values, dict):
         return from_records([[{_KEY: key} | record for key, record in document.items()]], name)
     if values and all(one == [] or _all_are(one, dict) for one in values):
-        return from_records(
-            [[{_KEY: key} | one for key in document for one in document[key]]], name
-        )
+        records = [{_KEY: key} | record for key in document for record in document[key]]
+        return from_records([records], name)
     if hints.count_titles(list(document)[: limits.MAX_COLUMNS]):  # JSON Lines, of a single line.
         return from_records([[document]], name)
+    if hints.lists == "if ragged" and _could_be_columns(document):
+        raise InputError(
+            f"{name} has equally long lists under a few keys, which could be titles or ids.\n"
+            "Name the columns, as with --config.data.user_column, or set --config.data.holds=lists."
+        )
     return Table.of(name, [], [cells.from_values(list(document)), cells.from_values(values)])
 
 
@@ -133,6 +130,12 @@ def _holds_columns(document: Record, hints: Hints) -> bool:
     # pandas gives each column as a map from row numbers, which ids' records never are.
     by_row_number = isinstance(columns[0], dict) and list(columns[0])[:2] == ["0", "1"]
     return by_row_number or hints.count_titles(list(document)) > 0
+
+
+def _could_be_columns(document: Record) -> bool:
+    lengths = {len(one) if isinstance(one, list) else 0 for one in document.values()}
+    are_words = not any(letter.isdigit() for key in document for letter in key)
+    return are_words and len(lengths) == 1 and lengths.pop() > len(document) > 1
 
 
 def _transposed(document: Record) -> list[Record]:
