@@ -50,6 +50,8 @@ def any_match(cells: pa.Array | Column, pattern: str) -> bool:
 def encode(cells: pa.Array | Column) -> tuple[pa.Array, np.ndarray]:
     """The distinct cells in order of first appearance, and each cell's place among them."""
     coded = cells.dictionary_encode()
+    if isinstance(cells, pa.ChunkedArray) and pa.types.is_dictionary(cells.type):
+        coded = cells.unify_dictionaries()
     chunks = coded.chunks if isinstance(coded, pa.ChunkedArray) else [coded]
     if not chunks:
         return pa.array([], cells.type), np.zeros(0, np.int32)

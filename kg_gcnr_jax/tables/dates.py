@@ -27,7 +27,10 @@ _OTHER_DAYS = (
     *("%d.%m.%y", "%d.%m.%Y", "%Y.%m.%d", "%Y/%m/%d", "%Y-%m-%d"),
     *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%y", "%d-%b-%Y", "%d/%b/%Y"),
 )
-_CLOCKS = ("", " %H:%M:%S", " %H:%M", " %H:%M:%S.%f", " %I:%M:%S %p", " %I:%M %p")
+_CLOCKS = ("", " %H:%M", " %I:%M %p")
+_PAST_THE_HOUR = (
+    r"^(?P<hour>[^:]*):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?(?P<rest>[^:]*)$"
+)
 _THREE_FIELDS = r"^\w+\W+\w+\W+\d"
 _WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 # A zone follows a clock: an offset, an abbreviation, or a name such as Europe/Paris.
@@ -68,14 +71,11 @@ def dates(cells: pa.Array | Column, place: str, notation: Notation, zone: str = 
         return _in_zone(_seconds(filled.cast(pa.timestamp("us"))), zone)
     with contextlib.suppress(pa.ArrowInvalid):
         return _seconds(filled.cast(pa.timestamp("us", "UTC")))
-    distinct, codes = encode(cells)
-    local, zones = _split_zones(distinct)
-    if any_match(local, r"^\d\d?[-/]\d"):
-        readings = {order: _parsed(local, order) for order in _ORDERED_DAYS}
-        seconds = choose_reading(readings, notation, "date_order", distinct, place)
-    else:
-        seconds = _parsed(local, "day-first")
-    return _in_own_zones(seconds, zones, zone, place)[codes]
+    chunks = cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
+    hours, past_the_hour, zones = zip(*map(_taken_apart, chunks), strict=True)
+    seconds = _hours(pa.chunked_array(hours), cells, place, notation)
+    seconds += np.concatenate(past_the_hour)
+    return _in_own_zones(seconds, pa.chunked_array(zones), zone, place)
 
 
 def day(seconds: float) -> str:
@@ -99,6 +99,22 @@ def _uncompacted(cells: Column) -> Column:
     return pc.utf8_rtrim(spelt, ": ")
 
 
+def _taken_apart(cells: pa.Array) -> tuple[pa.Array, np.ndarray, pa.Array]:
+    """Each cell's full hour, the seconds past that, and its zone. Few hours and zones differ."""
+    distinct, codes = encode(cells)
+    local, zones = _split_zones(distinct)
+    hours, past = _split_hours(local)
+    return hours.dictionary_encode().take(codes), past[codes], zones.dictionary_encode().take(codes)
+
+
+def _hours(hours: Column, cells: pa.Array | Column, place: str, notation: Notation) -> np.ndarray:
+    distinct, codes = encode(hours)
+    if not any_match(distinct, r"^\d\d?[-/]\d"):
+        return _parsed(distinct, "day-first")[codes]
+    readings = {order: _parsed(distinct, order)[codes] for order in _ORDERED_DAYS}
+    return choose_reading(readings, notation, "date_order", cells, place)
+
+
 def _split_zones(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
     """Each text without its weekday, commas and zone; and its zone, if it has one."""
     texts = pc.replace_substring(pc.replace_substring_regex(texts, _WEEKDAY, ""), ",", "")
@@ -109,6 +125,15 @@ def _split_zones(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
     return local, pc.struct_field(found, "zone").fill_null("")
 
 
+def _split_hours(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Each text at its full hour, and the seconds past that."""
+    found = pc.extract_regex(texts, _PAST_THE_HOUR)
+    hour, minutes, seconds, rest = found.flatten()
+    whole_hours = pc.coalesce(pc.binary_join_element_wise(hour, rest, ":00"), texts)
+    past = 60 * as_floats(minutes) + as_floats(pc.utf8_lpad(seconds, 1, "0"))
+    return whole_hours, np.nan_to_num(past)
+
+
 def _parsed(texts: pa.Array, order: str) -> np.ndarray:
     if not any_match(texts, _THREE_FIELDS):  # Starting DuckDB takes longer than most columns.
         return np.full(len(texts), np.nan)
@@ -116,7 +141,7 @@ def _parsed(texts: pa.Array, order: str) -> np.ndarray:
     return as_floats(sql(_PARSE, [patterns], cell=texts)[0])
 
 
-def _in_own_zones(local: np.ndarray, zones: pa.Array, default: str, place: str) -> np.ndarray:
+def _in_own_zones(local: np.ndarray, zones: Column, default: str, place: str) -> np.ndarray:
     distinct, codes = encode(zones)
     names, moments = distinct.to_pylist(), np.full(len(local), np.nan)
     for code, name in enumerate(names):

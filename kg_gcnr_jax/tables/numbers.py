@@ -35,7 +35,11 @@ def as_floats(cells: pa.Array | Column) -> np.ndarray:
 
 
 def choose_reading(
-    readings: dict[str, np.ndarray], notation: Notation, option: str, cells: pa.Array, place: str
+    readings: dict[str, np.ndarray],
+    notation: Notation,
+    option: str,
+    cells: pa.Array | Column,
+    place: str,
 ) -> np.ndarray:
     """Of two readings, the one under which more cells make sense. `notation` breaks a tie."""
     (one, first), (other, second) = readings.items()

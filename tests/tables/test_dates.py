@@ -50,6 +50,15 @@ def test_an_abbreviation_of_several_zones_is_asked_about(cell, zone):
     assert seconds(cell, zone=zone) == [NOON]
 
 
+def test_one_block_of_a_file_proves_the_order_of_days_for_all():
+    cells = pa.chunked_array([["01/07/2024 12:00 UTC"], [], ["21/07/2024 14:00 CEST"]], pa.string())
+    assert times(cells, "a.csv", {}).tolist() == [NOON - 20 * 86_400, NOON]
+
+
+def test_minutes_and_seconds_count_on_either_clock():
+    assert seconds("7/21/2024 12:01:02.5 PM", "7/21/2024 12:59") == [NOON + 62.5, NOON + 3540]
+
+
 def test_summer_time_beside_winter_time_tells_the_zone():
     assert seconds("2024-07-21 05:00 PDT", "2024-07-21 04:00 PST") == [NOON, NOON]
 

@@ -26,7 +26,7 @@ _SAMPLE = 100_000
 def with_amount(table: RoleTable, reading: Reading) -> RoleTable:
     """Where no quantity is negative, a negative amount of money marks a return."""
     is_by_title = "quantity" in table and "quantity" not in table.named
-    if is_by_title and not any_match(table["quantity"], r"\d"):
+    if is_by_title and not any_match(table.first_rows(_SAMPLE)["quantity"], r"^$|\d"):
         table = table.without_roles("quantity")  # Such as `units` that are kg and m.
     by_title = {plain(table.title(place)): place for place in table.free_places}
     place = next((by_title[title] for title in _AMOUNTS if title in by_title), None)
