@@ -90,7 +90,7 @@ def simpler_methods() -> Iterator[Row]:
     ranker, users = model.ranker("answers"), dataset.users.ids
     fit = seconds(lambda: baselines.Ease(baselines.likes_of(ranker.view)) and None)
     yield Row("training on lastfm", model.history[-1]["seconds"], "EASE, one fit", fit)
-    nodes = ranker.encoded[1]
+    nodes = ranker.vectors.nodes
     vectors = (nodes[dataset.users.start : dataset.users.stop], nodes[: dataset.items.stop])
     ours = steady_seconds(lambda: model.recommend(users=users), 1, warm_up=1)
     yield Row(

@@ -14,10 +14,12 @@ import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.edges import both_ways
 from kg_gcnr_jax.explaining.explainer import Explainer
 from kg_gcnr_jax.explaining.wording import Path
+from kg_gcnr_jax.graph.device import only_visible
 from kg_gcnr_jax.graph.graph import Graph
-from kg_gcnr_jax.networks.scorer import Inputs
-from kg_gcnr_jax.ranking.ranker import Edit, best
-from kg_gcnr_jax.ranking.view import View, only_visible
+from kg_gcnr_jax.ops.inputs import Inputs
+from kg_gcnr_jax.ranking.lists import best
+from kg_gcnr_jax.ranking.ranker import EditedGraph
+from kg_gcnr_jax.ranking.view import View
 from kg_gcnr_jax.sampling.batches import BatchBuilder
 from kg_gcnr_jax.training.run import Run
 
@@ -29,8 +31,8 @@ def all_paths(graph: Graph, head: int, answer: int) -> list[Path]:
     """Every simple path of up to three steps, in the whole graph."""
 
     def steps(node: int) -> list[tuple[int, int, int]]:
-        own = graph.edges_of(node)
-        ends = zip(graph.relations[own].tolist(), graph.neighbours[own].tolist(), strict=True)
+        own = graph.list_of(node)
+        ends = zip(own.relations.tolist(), own.neighbours.tolist(), strict=True)
         return [(node, relation, end) for relation, end in ends]
 
     last: dict[int, list] = {}
@@ -51,19 +53,25 @@ def inputs_without(path: Path, question: tuple, model: kg.Model, view: View) -> 
     directed = both_ways(view.edges, len(model.dataset.relations))
     rows = np.stack(directed.columns[:3], axis=1)
     kept = ~np.any([(rows == step).all(1) for step in path], axis=0).reshape(2, -1).any(0)
-    builder = BatchBuilder.on(view.edges[kept], model.dataset, model.statistics, model.config)
-    return Inputs(only_visible(view.prepared, kept), model.learned, builder(*question))
+    builder = BatchBuilder.from_edges(
+        view.edges[kept], model.dataset, model.statistics, model.config
+    )
+    return Inputs(
+        only_visible(view.prepared, kept), model.ranker("answers").learned, builder(*question)
+    )
 
 
 def main(_: list[str]) -> None:
     model, rng = kg.load(_RUN.value), np.random.default_rng(0)
     ranker, score = model.ranker("answers"), jax.jit(model.scorer)
-    graph, wins, unexplained = ranker.view.builder.graph, [], 0
+    graph, wins, unexplained = ranker.view.graph, [], 0
     questions = Run(model.dataset, model.config).valid_sample(_CASES.value)
     for head, relation in zip(questions.heads.tolist(), questions.relations.tolist(), strict=True):
         question = (np.array([head]), np.array([relation]))
         answers = next(ranker.map(lambda s: best(s, 10)[0][0], *question))
-        explained = Explainer(ranker, Edit(graph, head), relation, None).strongest_paths(answers)
+        explained = Explainer(ranker, EditedGraph(graph, head), relation, None).strongest_paths(
+            answers
+        )
         place = rng.integers(len(answers))
         answer, paths = int(answers[place]), explained[place]
         unexplained += not paths

@@ -19,7 +19,8 @@ import kg_gcnr_jax as kg
 from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.networks.scorer import Scorer
-from kg_gcnr_jax.ranking.ranker import Scored, best
+from kg_gcnr_jax.ranking.lists import best
+from kg_gcnr_jax.ranking.ranker import Scored
 
 _WORKDIR = flags.DEFINE_string("workdir", None, "For the data and the runs.", required=True)
 _CASES = flags.DEFINE_list("cases", ["small", "large", "corners"], "Which to run.")
@@ -70,7 +71,7 @@ def written(tables: Tables, folder: Path) -> Path:
 
 def answer_times(model: kg.Model, users: list[str]) -> dict[str, float]:
     """Of a whole call, and of the path score's part: cutting a subgraph and scoring it."""
-    ranker, rows = model._ranker, iter(model.dataset.users.rows(users))
+    ranker, rows = model.ranker("answers"), iter(model.dataset.users.rows(users))
     ids, score = iter(users), jit(0, one_core=True)(Scorer.path_logits)
     item = iter(model.candidates[::7]).__next__
 

@@ -13,16 +13,16 @@ import jax
 import numpy as np
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.training import trainer
+from kg_gcnr_jax.training.choices import resolve
 from kg_gcnr_jax.training.loop import fit
 from kg_gcnr_jax.training.phases.embedding import embedding_phase
 from kg_gcnr_jax.training.phases.paths import path_phase
-from kg_gcnr_jax.training.progress import Course
+from kg_gcnr_jax.training.phases.start import initial_params
+from kg_gcnr_jax.training.progress import Progress
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime.clock import Clock
 from kg_gcnr_jax.training.runtime.monitor import Monitor
 from kg_gcnr_jax.training.schedule import Schedule
-from kg_gcnr_jax.training.settings import resolve
 
 
 def seconds(call: Callable[[], object]) -> float:
@@ -54,7 +54,7 @@ def run_of(dataset: kg.Dataset, settings: dict | None = None) -> Run:
 
 def training_rate(run: Run, name: str, steps: int = 100) -> float:
     """Questions a second in the second half of a phase, with no validation."""
-    params, stamps = trainer.initial_params(run), []
+    params, stamps = initial_params(run), []
     phase = path_phase(run, params) if name == "paths" else embedding_phase(run, params, None)
 
     def stamp(_: object) -> np.ndarray:
@@ -62,7 +62,7 @@ def training_rate(run: Run, name: str, steps: int = 100) -> float:
         return np.zeros(0)
 
     clock = Clock(time.monotonic())
-    course = Course(clock, Monitor({name: 1}, clock, math.inf, lambda _: None, verbose=False))
+    progress = Progress(clock, Monitor({name: 1}, clock, math.inf, lambda _: None, verbose=False))
     schedule = Schedule(steps, math.inf, share=1, checks=2, patience=3)
-    fit(dataclasses.replace(phase, validate=stamp), params[name], schedule, course)
+    fit(dataclasses.replace(phase, validate=stamp), schedule, progress)
     return steps / 2 * run.config[name].batch_size / (stamps[-1] - stamps[-2])

@@ -57,7 +57,9 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
         try:
             yield scratch / target.name
+            _flush([*scratch.rglob("*")])
             _move(scratch / target.name, target)
+            _flush([target.parent])
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
     except OSError as error:
@@ -66,6 +68,18 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             f"Cannot write {path}: {cause}. What was there before is unchanged.\n"
             "Make room, or write somewhere else."
         ) from error
+
+
+def _flush(paths: list[Path]) -> None:
+    """Onto the disk. Otherwise a crash could keep the rename and lose what was written."""
+    for path in paths:
+        if path.is_dir() and os.name != "posix":  # Windows opens no folder, and needs no flush.
+            continue
+        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _move(new: Path, target: Path) -> None:

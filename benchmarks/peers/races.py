@@ -15,7 +15,7 @@ import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.split_files import write_split
 from kg_gcnr_jax.evaluation import methods
-from kg_gcnr_jax.evaluation.evaluation import measure
+from kg_gcnr_jax.evaluation.evaluation import evaluate
 from kg_gcnr_jax.evaluation.held_out import HeldOut
 
 # Tried in turn, until one is accurate enough.
@@ -52,7 +52,7 @@ def validation_figure(model: kg.Model) -> float:
     """NDCG@10 or MRR. As for the peers, the test part is not even a filter."""
     model = dataclasses.replace(model, dataset=dataclasses.replace(model.dataset, test=Edges.of()))
     held = HeldOut("valid", model.ranker("valid"), model.dataset.valid, Edges.of())
-    metrics = measure(held, 10, {methods.MODEL: methods.model}).judged.metrics(10)
+    metrics = evaluate(held, 10, {methods.MODEL: methods.model}).judged.metrics(10)
     return metrics["ndcg@10" if model.dataset.task.judges_lists else "mrr"]
 
 

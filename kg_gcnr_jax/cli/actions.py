@@ -36,16 +36,16 @@ def train(given: Given) -> None:
     config = kg.get_config(given.config, {k: v for k, v in flags.items() if v is not None})
     from kg_gcnr_jax.inference.saving import is_finished
     from kg_gcnr_jax.reading.folders import ROLES
+    from kg_gcnr_jax.training.choices import resolve
     from kg_gcnr_jax.training.run import Run
     from kg_gcnr_jax.training.runtime import hosts
     from kg_gcnr_jax.training.runtime.workdirs import require_same_finished
-    from kg_gcnr_jax.training.settings import resolve
 
     hosts.join(config.devices)  # A missing accelerator is told before the data is read.
     tables = {role: getattr(given, role) for role in ROLES}
     dataset = kg.read(given.data, **tables, **config.data.to_dict())
     if is_finished(given.workdir):
-        require_same_finished(given.workdir, Run(dataset, resolve(config, dataset)))
+        require_same_finished(given.workdir, Run(dataset, resolve(config, dataset)).identity)
         show(f"{given.workdir} holds the finished model of this data and these settings.")
         return
     model = kg.train(dataset, config, workdir=given.workdir, started=given.started)
@@ -56,7 +56,7 @@ def train(given: Given) -> None:
 def evaluate(given: Given) -> None:
     from kg_gcnr_jax.reporting.text import metrics_table
 
-    metrics = kg.load(given.run).evaluate(
+    summary = kg.load(given.run).summarise(
         given.test,
         k=given.k,
         candidates=given.candidates,
@@ -64,15 +64,16 @@ def evaluate(given: Given) -> None:
         per_query=given.per_query,
         trust_predictions=given.trust_predictions,
     )
-    show(json.dumps(metrics) if given.json else metrics_table(metrics))
+    show(json.dumps(summary.flat()) if given.json else metrics_table(summary))
 
 
 def compare(given: Given) -> None:
+    from kg_gcnr_jax.inference.comparing import comparison
     from kg_gcnr_jax.reporting.text import comparison_table
 
     first, second = map(kg.load, given.runs)
-    found = kg.compare(first, second, given.test, k=given.k)
-    show(json.dumps(found) if given.json else comparison_table(found, *given.runs))
+    found = comparison(first, second, given.test, given.k)
+    show(json.dumps(found.flat()) if given.json else comparison_table(found, *given.runs))
 
 
 def recommend(given: Given) -> None:

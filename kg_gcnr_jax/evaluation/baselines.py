@@ -23,9 +23,9 @@ Matrix: TypeAlias = scipy.sparse.csr_array
 MOST_FACTORS, MOST_CELLS = 5000, 10**8
 TUNING_USERS, TUNING_BATCH = 2000, 64
 TUNING_DEPTH = 100  # NDCG this deep varies less by chance than at 10, so it picks better.
-# With times. 0 turns each off: the fading of a history, per later like, and the weight on fashion.
-TIME_GRID: Grid = {"fading": (0, 0.01, 0.03, 0.08, 0.15, 0.3, 0.6), "fashion": (0, 0.25, 0.5, 1)}
-FASHION_SHARE = 0.1  # A like's part in fashion fades over this share of all likes.
+# With times. 0 turns each off: the fading of a history, per later like, and the weight on trends.
+TIME_GRID: Grid = {"fading": (0, 0.01, 0.03, 0.08, 0.15, 0.3, 0.6), "trend": (0, 0.25, 0.5, 1)}
+TREND_SHARE = 0.1  # A like's part in a trend fades over this share of all likes.
 HALF_LIFE_DAYS = 60  # Of a purchase, in buying again.
 
 
@@ -105,10 +105,10 @@ class Classical:
         score = self._fitted.scorer(settings)
         histories = likes_of(self.view, settings.get("fading", 0))
         counts = self._likes.sum(0)
-        fashion = self._fashion(counts) ** settings.get("fashion", 0)
-        weights = fashion * np.maximum(counts, 1) ** -settings["discount"]
+        trend = self._trend(counts) ** settings.get("trend", 0)
+        weights = trend * np.maximum(counts, 1) ** -settings["discount"]
         # Popularity orders what the method cannot, such as everything for a user with no likes.
-        prior = 1e-9 * fashion * counts / max(counts.max(), 1)
+        prior = 1e-9 * trend * counts / max(counts.max(), 1)
         return lambda users: (score(histories[users]) * weights + prior).astype(np.float32)
 
     @functools.cached_property
@@ -119,23 +119,23 @@ class Classical:
     def _likes(self) -> Matrix:
         return likes_of(self.view)
 
-    def _fashion(self, counts: np.ndarray) -> np.ndarray:
+    def _trend(self, counts: np.ndarray) -> np.ndarray:
         """How much of each item's popularity is recent, against the average item's."""
         edges = self.view.edges
         edges = edges[self.view.dataset.is_target(edges) & np.isfinite(edges.times)]
         later = 1 - np.searchsorted(np.sort(edges.times), edges.times, "right") / (len(edges) or 1)
-        recent = np.bincount(edges.tails, np.exp(-later / FASHION_SHARE), len(counts))
-        return ((recent / FASHION_SHARE + 1) / (counts + 1)).astype(np.float32)
+        recent = np.bincount(edges.tails, np.exp(-later / TREND_SHARE), len(counts))
+        return ((recent / TREND_SHARE + 1) / (counts + 1)).astype(np.float32)
 
 
 def likes_of(view: View, fading: float = 0) -> Matrix:
-    """[node, item], with a row for the guest."""
-    graph, dataset = view.builder.graph, view.dataset
-    liked = np.isin(graph.relations, dataset.task.targets)
-    users = np.repeat(np.arange(graph.guest + 1, dtype=np.int32), graph.degrees)[liked]
-    weights = np.exp(-fading * graph.lags[liked], dtype=np.float32)
-    shape = (graph.guest + 1, dataset.num_candidates)
-    return Matrix((weights, (users, graph.neighbours[liked])), shape=shape)
+    """[node, item], with a row for the spare node. The view must have no overlay."""
+    graph, dataset, lists = view.graph, view.dataset, view.graph.base
+    liked = np.isin(lists.relations, dataset.task.targets)
+    users = np.repeat(np.arange(graph.spare_node + 1, dtype=np.int32), graph.degrees)[liked]
+    weights = np.exp(-fading * lists.lags[liked], dtype=np.float32)
+    shape = (graph.spare_node + 1, dataset.num_candidates)
+    return Matrix((weights, (users, lists.neighbours[liked])), shape=shape)
 
 
 def bought_again(view: View) -> Matrix:
@@ -201,4 +201,4 @@ def _ndcg(classical: Classical, settings: Settings, questions: AnswerSets) -> fl
         return Lists.of(scored, questions[rows], TUNING_DEPTH, view.dataset.num_candidates)
 
     batches = map_ahead(lists, range(0, len(questions), TUNING_BATCH))
-    return float(Lists.joined([*batches]).ndcg(TUNING_DEPTH).mean())
+    return float(Lists.joined([*batches]).values(TUNING_DEPTH)[f"ndcg@{TUNING_DEPTH}"].mean())

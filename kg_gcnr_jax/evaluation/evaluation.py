@@ -10,44 +10,19 @@ from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.dataset.edges import Edges, latest
 from kg_gcnr_jax.dataset.task import BLANK, FACT
 from kg_gcnr_jax.evaluation import baselines
-from kg_gcnr_jax.evaluation.held_out import HeldOut, held_out
-from kg_gcnr_jax.evaluation.leaks import require_unseen_answers
+from kg_gcnr_jax.evaluation.held_out import HeldOut
 from kg_gcnr_jax.evaluation.methods import PREDICTIONS, SCORES, Method, to_compare
 from kg_gcnr_jax.evaluation.predictions import read_predictions
-from kg_gcnr_jax.evaluation.results import Lists, Pairs, Ranks
+from kg_gcnr_jax.evaluation.ranks import ranks_of, rivals_of
+from kg_gcnr_jax.evaluation.results import LabelledPairs, Lists, Ranks
 from kg_gcnr_jax.evaluation.summary import Evaluation
-from kg_gcnr_jax.inference.lookup import Lookup
-from kg_gcnr_jax.inference.model import Model
-from kg_gcnr_jax.ranking import lists as serving
-from kg_gcnr_jax.ranking.ranker import Ranker, Scored, ranks_of, rivals_of
-from kg_gcnr_jax.tables.writing import check_output, write_table
+from kg_gcnr_jax.ranking.probabilities import pair_probabilities
+from kg_gcnr_jax.ranking.ranker import Ranker, Scored
 
 ALL, REPEAT, NEW = "", "repeat items", "new items"
 
 
 def evaluate(
-    model: Model,
-    test: Any,
-    k: int,
-    candidates: Any,
-    predictions: Any,
-    per_query: Any,
-    trusted: bool,
-) -> dict[str, Any]:
-    if per_query is not None:
-        check_output(per_query)
-    lookup = Lookup(model.dataset)
-    among, held = lookup.among(candidates), held_out(model, test)
-    held = held._replace(notes=(*held.notes, *lookup.notes))
-    evaluation = measure(held, k, among=among, predictions=predictions)
-    if predictions is not None and not trusted:
-        require_unseen_answers(evaluation, k)
-    if per_query is not None:
-        write_table(evaluation.per_query(k), per_query)
-    return evaluation.metrics(k)
-
-
-def measure(
     held: HeldOut,
     depth: int,
     methods: Mapping[str, Method] | None = None,
@@ -126,7 +101,7 @@ class _Completing:
         return Evaluation(
             about={"answers": count, "unreachable": count - int(reached.sum()), "ends": self.ends},
             results=dict(zip(methods, map(Ranks, found, found[len(methods) :] > 0), strict=False)),
-            histories=np.pad(ranker.view.builder.graph.degrees[heads[owners]], (0, self.unasked)),
+            histories=np.pad(ranker.view.graph.degrees[heads[owners]], (0, self.unasked)),
             questions=np.append(owners, len(heads) + np.arange(self.unasked)),
             rows=self._rows(candidates=found[-1, : len(owners)].astype(int)),
         )
@@ -160,7 +135,7 @@ class _Recommending:
         heads, likes = np.minimum(self.users, dataset.num_nodes), baselines.likes_of(ranker.view)
         catalogue = dataset.num_candidates if among is None else max(int(among.sum()), 1)
 
-        def observe(scored: Scored) -> tuple[Pairs, dict[tuple[str, str], Lists]]:
+        def observe(scored: Scored) -> tuple[LabelledPairs, dict[tuple[str, str], Lists]]:
             lists, sorts = {}, {ALL: (true[scored.rows], scored.allowed)}
             if dataset.task.repeats:
                 sorts |= _own_and_new(*sorts[ALL], likes[scored.batch.queries.heads].toarray() > 0)
@@ -186,7 +161,7 @@ class _Recommending:
             histories=likes.sum(1)[heads[liking]].astype(int),
             questions=np.arange(len(liking)),
             rows={"user": self.held.ids(self.users[liking]), "wanted": true.sizes[liking]},
-            pairs=Pairs(*map(np.concatenate, zip(*pairs, strict=True))),
+            pairs=LabelledPairs(*map(np.concatenate, zip(*pairs, strict=True))),
             sorts=sorts,
         )
 
@@ -216,12 +191,14 @@ def _own_and_new(
     return {REPEAT: (asked.only(again), allowed & own), NEW: (asked.only(~again), allowed & ~own)}
 
 
-def _pairs(ranker: Ranker, scored: Scored, true: AnswerSets, false: AnswerSets | None) -> Pairs:
+def _pairs(
+    ranker: Ranker, scored: Scored, true: AnswerSets, false: AnswerSets | None
+) -> LabelledPairs:
     likes = true[scored.rows]
     others = _drawn(scored, likes) if false is None else false[scored.rows]
     owners, items = np.r_[likes.owners, others.owners], np.r_[likes.answers, others.answers]
-    probabilities = serving.pair_probabilities(ranker, scored, owners, items)
-    return Pairs(probabilities, np.arange(len(items)) < len(likes.answers))
+    probabilities = pair_probabilities(ranker, scored, owners, items)
+    return LabelledPairs(probabilities, np.arange(len(items)) < len(likes.answers))
 
 
 def _drawn(scored: Scored, likes: AnswerSets) -> AnswerSets:

@@ -19,11 +19,11 @@ def model(scored: Scored) -> np.ndarray:
 
 
 def embedding(scored: Scored) -> np.ndarray:
-    return np.asarray(scored.evidence["embedding"])
+    return np.asarray(scored.evidence["embedding"])[:, : scored.scores.shape[1]]
 
 
 def paths(scored: Scored) -> np.ndarray:
-    return np.asarray(scored.evidence["paths"])
+    return np.asarray(scored.evidence["paths"])[:, : scored.scores.shape[1]]
 
 
 def popularity(scored: Scored) -> np.ndarray:
@@ -37,7 +37,7 @@ def to_compare(ranker: Ranker) -> tuple[dict[str, Method], dict[str, Any]]:
         methods |= {"embedding": embedding, "paths": paths}
     methods["popularity"] = popularity
     if not view.dataset.task.judges_lists:
-        degrees = view.builder.graph.degrees[: view.dataset.num_candidates].astype(np.float32)
+        degrees = view.graph.degrees[: view.dataset.num_candidates].astype(np.float32)
         return methods | {DEGREE: lambda scored: np.tile(degrees, (len(scored.scores), 1))}, {}
     if view.dataset.task.repeats:
         about = f"buy again: half-life {baselines.HALF_LIFE_DAYS} days"

@@ -5,17 +5,22 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import scipy.special
+from jaxtyping import Array
 
 from kg_gcnr_jax import ops
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.dataset.answer_sets import AnswerSets
-from kg_gcnr_jax.ranking.ranker import Scored, best
+from kg_gcnr_jax.ranking.lists import best
+from kg_gcnr_jax.ranking.ranker import Scored
 
 NO_ITEM = -1
 HITS_AT = (1, 3, 10)
 
-_ndcg = jax.jit(ops.ndcg_at_k, static_argnames="k")
+Selection = np.ndarray | slice
+ALL_ROWS = slice(None)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Lists:
     hits: np.ndarray  # [user, place]
     wanted: np.ndarray  # [user]: the number of held-out likes, within reach or not.
     catalogue: int
+    _values: dict[int, dict[str, np.ndarray]] = dataclasses.field(default_factory=dict)  # By k.
 
     @classmethod
     def of(cls, scored: Scored, asked: AnswerSets, depth: int, catalogue: int) -> Self:
@@ -45,32 +51,25 @@ class Lists:
     def __getitem__(self, rows: np.ndarray) -> Self:
         return type(self)(self.items[rows], self.hits[rows], self.wanted[rows], self.catalogue)
 
-    def counted(self, k: int) -> dict[str, np.ndarray]:
-        """Each user's Eq. 11 to 13, from counts, since a like may be of an item with no score."""
-        hits = self.hits[:, :k].sum(1)
-        return {
-            "recall": hits / self.wanted,
-            "precision": hits / k,
-            "f1": 2 * hits / (k + self.wanted),
-        }
-
-    def ndcg(self, k: int) -> np.ndarray:
-        k = min(k, max(self.hits.shape[1], int(self.wanted.max())))  # No later place matters.
-        hits = np.pad(self.hits[:, :k], ((0, 0), (0, max(k - self.hits.shape[1], 0))))
-        # The missed likes go after the list, where they count in the best order alone.
-        labels = np.hstack([hits, np.arange(k) < (self.wanted - hits.sum(1))[:, None]])
-        scores = np.broadcast_to(-np.arange(2 * k, dtype=np.float32), labels.shape)
-        return np.asarray(_ndcg(scores, labels, k=k), float)
-
     def values(self, k: int) -> dict[str, np.ndarray]:
         """Each user's figure for each metric."""
-        return {
-            f"{name}@{k}": of for name, of in (self.counted(k) | {"ndcg": self.ndcg(k)}).items()
-        }
+        if k not in self._values:
+            found = _list_metrics(*self._cut_to(k), k)
+            self._values[k] = {f"{name}@{k}": np.asarray(found[name], float) for name in _AT_K}
+        return self._values[k]
 
-    def metrics(self, k: int) -> dict[str, float]:
-        shown = np.setdiff1d(self.items[:, :k], [NO_ITEM])
-        return means(self.values(k)) | {f"coverage@{k}": len(shown) / self.catalogue}
+    def metrics(self, k: int, rows: Selection = ALL_ROWS) -> dict[str, float]:
+        shown = np.setdiff1d(self.items[rows, :k], [NO_ITEM])
+        return _means(self.values(k), rows) | {f"coverage@{k}": len(shown) / self.catalogue}
+
+    def curves(self, depth: int) -> dict[str, list[float]]:
+        """Eq. 11 to 13 at k = 1, 2 and so on."""
+        found = _list_curves(*self._cut_to(depth))
+        return {name: np.asarray(found[name]).tolist() for name in ("recall", "precision", "f1")}
+
+    def _cut_to(self, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """A list that ran out is padded with misses, so that precision divides by k."""
+        return np.pad(self.hits[:, :k], ((0, 0), (0, max(k - self.hits.shape[1], 0)))), self.wanted
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,30 +78,65 @@ class Ranks:
 
     ranks: np.ndarray
     has_list: np.ndarray  # Whether the method gave any answer to the question.
-
-    def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(self.ranks[rows], self.has_list[rows])
-
-    def counted(self, k: int) -> dict[str, np.ndarray]:
-        return {"hits": (self.ranks <= k).astype(float)}
+    _values: dict[int, dict[str, np.ndarray]] = dataclasses.field(default_factory=dict)  # By k.
 
     def values(self, k: int) -> dict[str, np.ndarray]:
         """Each answer's figure for each metric."""
-        hits = {f"hits@{at}": self.counted(at)["hits"] for at in sorted({*HITS_AT, k})}
-        return {"mrr": 1 / self.ranks.astype(float), **hits}
+        if k not in self._values:
+            cut_offs = sorted({*HITS_AT, k})
+            reciprocal, hits = _rank_metrics(self.ranks, np.array(cut_offs, np.float32))
+            named = zip((f"hits@{at}" for at in cut_offs), np.asarray(hits, float), strict=True)
+            self._values[k] = {"mrr": np.asarray(reciprocal, float), **dict(named)}
+        return self._values[k]
 
-    def metrics(self, k: int) -> dict[str, float]:
-        return means(self.values(k))
+    def metrics(self, k: int, rows: Selection = ALL_ROWS) -> dict[str, float]:
+        return _means(self.values(k), rows)
+
+    def curves(self, depth: int) -> dict[str, list[float]]:
+        """Hits at k = 1, 2 and so on."""
+        _, hits = _rank_metrics(self.ranks, np.arange(1, depth + 1, dtype=np.float32))
+        return {"hits": np.asarray(hits, float).mean(1).tolist()}
 
 
-def means(values: Mapping[str, np.ndarray]) -> dict[str, float]:
-    return {name: float(of.mean()) for name, of in values.items()}
+_AT_K = ("recall", "precision", "f1", "ndcg")
 
 
-def curves(result: Lists | Ranks, depth: int) -> dict[str, list[float]]:
-    """Each counted metric at k = 1, 2 and so on."""
-    points = [means(result.counted(k)) for k in range(1, depth + 1)]
-    return {name: [point[name] for point in points] for name in points[0]}
+@jit(2)
+def _list_metrics(hits: Array, wanted: Array, k: int) -> dict[str, Array]:
+    return _at_k(hits, wanted, k, jnp.ones(k, bool))
+
+
+@jit()
+def _list_curves(hits: Array, wanted: Array) -> dict[str, Array]:
+    depth = hits.shape[1]
+
+    def means(k: Array) -> dict[str, Array]:
+        return jax.tree.map(jnp.mean, _at_k(hits, wanted, depth, jnp.arange(depth) < k))
+
+    return jax.lax.map(means, jnp.arange(1, depth + 1))
+
+
+def _at_k(hits: Array, wanted: Array, k: int, places: Array) -> dict[str, Array]:
+    """The metrics of lists that are in order already, over some of their `places`."""
+    scores = jnp.broadcast_to(-jnp.arange(k, dtype=jnp.float32), hits.shape)
+    missed = wanted - (hits & places[None]).sum(1)
+    return {
+        "recall": ops.recall_at_k(scores, hits, k=k, where=places, unscored=missed),
+        "precision": ops.precision_at_k(scores, hits, k=k, where=places),
+        "f1": ops.f1_at_k(scores, hits, k=k, where=places, unscored=missed),
+        "ndcg": ops.ndcg_at_k(scores, hits, k=k, where=places, unscored=missed),
+    }
+
+
+@jit()
+def _rank_metrics(ranks: Array, cut_offs: Array) -> tuple[Array, Array]:
+    """[answer] reciprocal ranks, and [cut-off, answer] hits."""
+    hits = jax.vmap(lambda k: ops.hits_at_k(ranks[:, None], k))(cut_offs)
+    return ops.mean_reciprocal_rank(ranks[:, None]), hits
+
+
+def _means(values: Mapping[str, np.ndarray], rows: Selection) -> dict[str, float]:
+    return {name: float(of[rows].mean()) for name, of in values.items()}
 
 
 def interval(values: np.ndarray, questions: np.ndarray, least: float = 0.0) -> tuple[float, float]:
@@ -119,7 +153,7 @@ def interval(values: np.ndarray, questions: np.ndarray, least: float = 0.0) -> t
     return float(max(mean - reach, least)), float(min(mean + reach, 1))
 
 
-class Pairs(NamedTuple):
+class LabelledPairs(NamedTuple):
     """Calibrated probabilities of true and false pairs."""
 
     probabilities: Any

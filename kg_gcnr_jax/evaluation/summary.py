@@ -3,18 +3,39 @@
 import collections
 import dataclasses
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kg_gcnr_jax.dataset.task import BLANK
 from kg_gcnr_jax.evaluation.methods import DEGREE
-from kg_gcnr_jax.evaluation.results import Lists, Pairs, Ranks, interval
+from kg_gcnr_jax.evaluation.results import LabelledPairs, Lists, Ranks, interval
 
 HISTORIES = {"0": 0, "1-4": 1, "5-19": 5, "20-99": 20, "100+": 100}  # Each group's least length.
 LOW, HIGH = "ci_low", "ci_high"
 
 Groups = dict[str, dict[str, Any]]
+
+
+class Summary(NamedTuple):
+    """The figures of an evaluation. Each table has a group's name, and then its metrics."""
+
+    about: dict[str, Any]  # The part and its counts.
+    methods: Groups  # The first is the one being judged, and the other tables are its own.
+    interval: Groups
+    sorts: Groups  # Where items repeat: repeat and new items, ranked apart.
+    histories: Groups
+    relations: Groups
+
+    def flat(self) -> dict[str, Any]:
+        """One mapping. The keys of all but the judged method start with a group and a slash."""
+        (_, judged), *others = self.methods.items()
+        groups = self.interval | dict(others) | self.sorts | self.histories | self.relations
+        return self.about | judged | flattened(groups)
+
+
+def flattened(groups: Groups) -> dict[str, Any]:
+    return {f"{group}/{name}": value for group, of in groups.items() for name, value in of.items()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +47,7 @@ class Evaluation:
     histories: np.ndarray  # By row: the user's likes, or the head's facts.
     questions: np.ndarray  # By row: the number of its question.
     rows: dict[str, Any]  # Columns that describe the rows that could be asked.
-    pairs: Pairs | None = None
+    pairs: LabelledPairs | None = None
     sorts: Mapping[str, Mapping[str, Lists]] = dataclasses.field(default_factory=dict)
 
     @property
@@ -39,23 +60,25 @@ class Evaluation:
         for group in np.unique(groups):
             yield [*HISTORIES][group], np.flatnonzero(groups == group)
 
-    def metrics(self, k: int) -> dict[str, Any]:
-        """One flat mapping. The keys of a group start with its name and a slash."""
-        own, (_, *others) = self.judged, self.results
-        flat = self.about | own.metrics(k) | (self.pairs.metrics() if self.pairs else {})
+    def summary(self, k: int) -> Summary:
+        own, (judged, *others) = self.judged, self.results
+        methods = {judged: own.metrics(k) | (self.pairs.metrics() if self.pairs else {})}
         ends = {name: interval(of, self.questions) for name, of in own.values(k).items()}
-        groups: Groups = {
-            side: {name: both[place] for name, both in ends.items()}
-            for place, side in enumerate((LOW, HIGH))
-        }
-        groups |= {name: self.results[name].metrics(k) for name in others}
-        groups |= self._by_sort(k)
         unit = "users" if isinstance(own, Lists) else "answers"
-        for name, rows in self.by_history():
-            groups[f"history {name}"] = {unit: len(rows), **own[rows].metrics(k)}
-        for group, values in (groups | self._by_relation(k)).items():
-            flat |= {f"{group}/{name}": value for name, value in values.items()}
-        return flat
+        return Summary(
+            about=self.about,
+            methods=methods | {name: self.results[name].metrics(k) for name in others},
+            interval={
+                side: {name: both[place] for name, both in ends.items()}
+                for place, side in enumerate((LOW, HIGH))
+            },
+            sorts=self._by_sort(k),
+            histories={
+                f"history {name}": {unit: len(rows), **own.metrics(k, rows)}
+                for name, rows in self.by_history()
+            },
+            relations=self._by_relation(k),
+        )
 
     def per_query(self, k: int) -> dict[str, Any]:
         own = self.judged
@@ -87,7 +110,7 @@ class Evaluation:
             counts = self.rows["candidates"][rows]
             rivals = round(counts.sum() / max(np.count_nonzero(counts), 1))
             groups[name] = {"answers": len(rows), "candidates": rivals}
-            groups[name] |= self.judged[rows].metrics(k)
+            groups[name] |= self.judged.metrics(k, rows)
             if DEGREE in self.results:
-                groups[name]["degree mrr"] = self.results[DEGREE][rows].metrics(k)["mrr"]
+                groups[name]["degree mrr"] = self.results[DEGREE].metrics(k, rows)["mrr"]
         return groups

@@ -3,15 +3,15 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from kg_gcnr_jax.explaining.paths import KINDS, PathFinder, ways_between
 from kg_gcnr_jax.explaining.wording import KNOWN, PRUNED, Path, describe, spell_out
-from kg_gcnr_jax.graph.graph import without_steps
-from kg_gcnr_jax.ranking.ranker import Edit, Ranker
+from kg_gcnr_jax.graph.overlay import without_steps
+from kg_gcnr_jax.ranking.ranker import EditedGraph, Ranker, Request
 from kg_gcnr_jax.threads import map_ahead
 
 SHOWN = 3  # Paths for each answer.
@@ -29,7 +29,7 @@ class Explainer:
     """Explains the answers to one question."""
 
     ranker: Ranker
-    edit: Edit  # The head, and the graph that it was answered on.
+    edit: EditedGraph  # The head, and the graph that it was answered on.
     relation: int
     among: np.ndarray | None
 
@@ -42,7 +42,7 @@ class Explainer:
         for answer, paths in zip(answers.tolist(), self.strongest_paths(answers), strict=True):
             if answer < len(self._known) and self._known[answer]:
                 found.append(self._worded([((head, int(self.relation), answer),)], KNOWN))
-            elif answer == graph.guest or self._paths_to(answer):
+            elif answer == graph.spare_node or self._paths_to(answer):
                 found.append(self._worded(paths))
             else:
                 pinned = ways_between(graph, head, answer, self._longest)
@@ -119,3 +119,26 @@ def _trials(paths: list[list[Path]]) -> list[Trial]:
                 turn = sum(other[0] == path[0] for other in own[:likelihood])
                 groups.setdefault((path[0], turn), {})[place] = path
     return list(groups.values())[: KINDS + len(paths) - 1]
+
+
+def explanations(
+    ranker: Ranker,
+    request: Request,
+    questions: np.ndarray,
+    answers: np.ndarray,
+    listed: bool = True,
+) -> dict[str, list]:
+    """The `explanation` and `paths` columns for answers, each to one of the asked questions.
+
+    Answers that the model has not `listed` itself may be known already, or pruned.
+    """
+    found: list[Any] = [None] * len(answers)
+    order = np.argsort(questions, kind="stable")
+    for rows in filter(len, np.split(order, np.flatnonzero(np.diff(questions[order])) + 1)):
+        head, relation = request.heads[questions[rows[0]]], request.relations[questions[rows[0]]]
+        edit = request.edit or EditedGraph(ranker.view.graph, head)
+        explainer = Explainer(ranker, edit, relation, request.among)
+        explained = (explainer.explain if listed else explainer.explain_any)(answers[rows])
+        for row, explanation in zip(rows, explained, strict=True):
+            found[row] = explanation
+    return {"explanation": [one.text for one in found], "paths": [one.paths for one in found]}

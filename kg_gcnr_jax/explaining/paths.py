@@ -8,6 +8,7 @@ import numpy as np
 
 from kg_gcnr_jax.explaining.wording import Path
 from kg_gcnr_jax.graph.graph import Graph
+from kg_gcnr_jax.ops.inputs import FACT_COLUMNS
 
 BEAM = 256  # Partial paths kept at each length.
 KINDS = 6  # Paths that are offered for one answer.
@@ -25,7 +26,7 @@ class PathFinder:
             [self._rows[senders], subgraph.edges[order], self._rows[receivers]], 1
         )
         self._offsets = np.searchsorted(receivers, np.arange(len(self._rows) + 1))
-        self._chances = np.maximum(subgraph.nodes.facts[senders, 1], 1) ** -0.75  # By degree.
+        self._chances = np.maximum(subgraph.nodes.facts[senders, FACT_COLUMNS.degree], 1) ** -0.75
         # reach[n] is the best chance of coming from the head in at most n steps.
         self._reach = reach = np.zeros((longest, len(self._rows)))
         reach[:, 0] = 1
@@ -89,13 +90,13 @@ def ways_between(graph: Graph, head: int, answer: int, longest: int) -> tuple[in
 
 def _best_walks(graph: Graph, start: int, goal: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
     """By node: the chance of the likeliest shortest walk to it, and the node before it there."""
-    chances, parents = np.zeros(graph.guest + 1), np.full(graph.guest + 1, -1)
+    chances, parents = np.zeros(graph.spare_node + 1), np.full(graph.spare_node + 1, -1)
     chances[start], frontier = 1, np.array([start])
     for _ in range(steps):
-        reached, degrees = chances > 0, graph.offsets[frontier + 1] - graph.offsets[frontier]
+        reached, degrees = chances > 0, graph.spans(frontier)[1]
         passed = chances[frontier] / np.maximum(degrees, 1) ** 0.75
         for place in np.argsort(passed)[-16 * BEAM :]:  # The likeliest write last.
-            ends = graph.neighbours[graph.edges_of(frontier[place])]
+            ends = graph.list_of(frontier[place]).neighbours
             ends = ends[~reached[ends]]
             chances[ends], parents[ends] = passed[place], frontier[place]
         frontier = np.setdiff1d(np.flatnonzero((chances > 0) & ~reached), [goal])

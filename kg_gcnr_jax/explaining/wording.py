@@ -5,7 +5,7 @@ import numpy as np
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.rules import LEAST_USERS
 from kg_gcnr_jax.graph.graph import Graph
-from kg_gcnr_jax.graph.repeats import COUNT
+from kg_gcnr_jax.graph.repeats import REPEAT_COLUMNS
 
 Path = tuple[tuple[int, int, int], ...]  # (sender, relation, receiver), from the head onward.
 
@@ -27,17 +27,18 @@ def spell_out(path: Path, dataset: Dataset) -> list[list[str]]:
 
 def describe(paths: list[Path], graph: Graph, dataset: Dataset) -> str:
     sentences = (
-        _habit(path, graph, dataset) or _crowd(path, graph, dataset) or _chain(path, dataset)
+        _repeat(path, graph, dataset) or _crowd(path, graph, dataset) or _chain(path, dataset)
         for path in paths
     )
     return "; ".join(dict.fromkeys(sentences)) or NO_PATH
 
 
-def _habit(path: Path, graph: Graph, dataset: Dataset) -> str | None:
+def _repeat(path: Path, graph: Graph, dataset: Dataset) -> str | None:
     (head, relation, answer), *later = path
     if later or not dataset.task.repeats or not _is_like(relation, dataset):
         return None
-    count = int(graph.habit(head, relation, COUNT)[graph.answers(head, relation) == answer].sum())
+    counts = graph.repeat_feature(head, relation, REPEAT_COLUMNS.occurrences)
+    count = int(counts[graph.answers(head, relation) == answer].sum())
     return f"this user had it {'once' if count == 1 else f'{count:,} times'} before"
 
 

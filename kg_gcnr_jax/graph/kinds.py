@@ -6,7 +6,6 @@ A disease that no drug treats yet can still answer `treats`: like those that do,
 import functools
 
 import numpy as np
-import scipy.sparse
 
 from kg_gcnr_jax.graph.graph import Graph
 
@@ -18,8 +17,8 @@ LEAST_OVERLAP = 0.5
 class Kinds:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        lists = (np.ones_like(graph.answer_counts), graph.answer_nodes, graph.answer_offsets)
-        self._answers = scipy.sparse.csc_array(lists, (graph.guest + 1, 2 * graph.num_relations))
+        self._answers = graph.answer_lists.matrix(graph.spare_node + 1).sign()
+        self._num_linked = np.count_nonzero(graph.degrees)
         self.can_answer = functools.lru_cache(256)(self._can_answer)
 
     def can_ask(self, heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
@@ -32,6 +31,6 @@ class Kinds:
         answered, sizes = self._graph.counts(relation) > 0, np.diff(self._answers.indptr)
         if not answered.any():
             return ~answered
-        by_chance = sizes * answered.sum() / np.count_nonzero(self._graph.degrees)
+        by_chance = sizes * answered.sum() / self._num_linked
         alike = answered.astype(np.float32) @ self._answers >= LEAST_OVERLAP * by_chance
         return self._answers @ alike.astype(np.float32) > 0

@@ -8,37 +8,36 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 
-from kg_gcnr_jax.graph.graph import Graph
-
-MOST_CLUES, MOST_NEWCOMERS = 512, 2048
+MOST_FEATURES, MOST_NEWCOMERS = 512, 2048
 RIDGE = 30.0
 CHANCES = (0.005, 0.98)  # What the regression's output is clipped to.
 
 
 class Newcomers(NamedTuple):
     nodes: np.ndarray  # The likeliest first.
-    lifts: np.ndarray  # How many times the least odds each one has, less one.
+    odds: np.ndarray  # As a multiple of the least odds, less one.
 
 
-def fit_clues(answered: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """From [node, relation] counts: the commonest relations, and their [relation, clue] weights.
+def fit_newcomers(answered: scipy.sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """A ridge regression of having each relation on having the others.
 
-    The weights are a ridge regression of having a relation on having the others.
+    From [node, relation] counts, it gives the commonest relations, which are its features, and the
+    [relation, feature] weights.
     """
     has = (answered > 0).astype(np.float32)
-    clues = np.sort(np.argsort(-has.sum(0), kind="stable")[:MOST_CLUES])
-    features = answered[:, clues].log1p().astype(np.float64)
-    inverse = np.linalg.inv((features.T @ features).toarray() + RIDGE * np.eye(len(clues)))
+    common = np.sort(np.argsort(-has.sum(0), kind="stable")[:MOST_FEATURES])
+    features = newcomer_features(answered, common).astype(np.float64)
+    inverse = np.linalg.inv((features.T @ features).toarray() + RIDGE * np.eye(len(common)))
     weights = (has.T @ features) @ inverse
-    own = weights[clues, np.arange(len(clues))] / np.diag(inverse)
-    weights[clues] -= own[:, None] * inverse  # As if no relation had been its own clue.
-    return clues, weights.astype(np.float32)
+    own = weights[common, np.arange(len(common))] / np.diag(inverse)
+    weights[common] -= own[:, None] * inverse  # As if no relation had been its own feature.
+    return common, weights.astype(np.float32)
 
 
-def clue_table(graph: Graph, clues: np.ndarray) -> scipy.sparse.csc_array:
-    """[node, clue]: the features of the regression."""
-    lists = (np.log1p(graph.answer_counts), graph.answer_nodes, graph.answer_offsets)
-    return scipy.sparse.csc_array(lists, (graph.guest + 1, 2 * graph.num_relations))[:, clues]
+def newcomer_features(
+    answered: scipy.sparse.sparray, relations: np.ndarray
+) -> scipy.sparse.sparray:
+    return answered[:, relations].log1p()
 
 
 def likeliest(chances: np.ndarray, counts: np.ndarray) -> Newcomers:

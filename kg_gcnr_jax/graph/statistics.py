@@ -1,4 +1,4 @@
-"""What is measured once on the training data, and then steers how subgraphs are cut."""
+"""What is counted on the training data, and then steers how subgraphs are cut."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ import scipy.sparse
 
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges, both_ways, return_gaps
-from kg_gcnr_jax.graph.graph import relation_counts
-from kg_gcnr_jax.graph.newcomers import fit_clues
+from kg_gcnr_jax.graph.neighbour_lists import relation_counts
+from kg_gcnr_jax.graph.newcomers import fit_newcomers
 
 PROFILE_WIDTH = 24
 MOST_NEW = 0.98
@@ -16,28 +16,32 @@ RECENT_SHARE = 0.05  # With times, these last rows show how often an answer is n
 
 
 class Statistics(NamedTuple):
-    """The first and the third are units of measure. The others predict, and so each round takes
-    them from its visible edges alone."""
+    """`basis` and `period` are units of measure, and hold for a whole run.
+
+    The others predict answers, so each round takes them from its visible edges alone.
+    """
 
     basis: np.ndarray  # [2 * relation, dim]: shortens a node's relation counts to its profile.
     novelty: np.ndarray  # [2 * relation]: the weight of a first-time answer against others.
     period: float  # The usual seconds between returns to an item; 0 unless items repeat.
-    clues: np.ndarray  # The relations that tell who will answer another; none when recommending.
-    clue_weights: np.ndarray  # [2 * relation, clue]
+    newcomer_relations: np.ndarray  # See `fit_newcomers`; none unless both ends are asked for.
+    newcomer_weights: np.ndarray  # [2 * relation, feature]
 
 
-def measure(dataset: Dataset, new_answers: float = 0.0) -> Statistics:
+def graph_statistics(dataset: Dataset, new_answers: float = 0.0) -> Statistics:
     """From the training rows. `new_answers` is `Hiding.new_answers`."""
     counts = _relation_counts(dataset.train, dataset)
     linked = counts[np.diff(counts.indptr) > 0]
-    novelty, *clues = _predictors(dataset.train, counts, dataset, new_answers)
-    return Statistics(_basis(linked.log1p()), novelty, _period(dataset), *clues)
+    novelty, *newcomers = _predictors(dataset.train, counts, dataset, new_answers)
+    return Statistics(_basis(linked.log1p()), novelty, _period(dataset), *newcomers)
 
 
-def remeasure(whole: Statistics, edges: Edges, dataset: Dataset, new_answers: float) -> Statistics:
+def round_statistics(
+    whole: Statistics, edges: Edges, dataset: Dataset, new_answers: float
+) -> Statistics:
     """For a graph of some of the training `edges`."""
-    novelty, *clues = _predictors(edges, _relation_counts(edges, dataset), dataset, new_answers)
-    return Statistics(whole.basis, novelty, whole.period, *clues)
+    novelty, *newcomers = _predictors(edges, _relation_counts(edges, dataset), dataset, new_answers)
+    return Statistics(whole.basis, novelty, whole.period, *newcomers)
 
 
 def _relation_counts(edges: Edges, dataset: Dataset) -> scipy.sparse.csr_array:
@@ -50,9 +54,9 @@ def _predictors(
 ) -> tuple[np.ndarray, ...]:
     width = counts.shape[1]
     answered = counts[: dataset.num_candidates][:, np.roll(np.arange(width), width // 2)]
-    clues = np.zeros(0, int), np.zeros((width, 0), np.float32)
+    newcomers = np.zeros(0, int), np.zeros((width, 0), np.float32)
     novelty = _novelty(answered, edges, dataset, new_answers)
-    return novelty, *(fit_clues(answered) if dataset.task.both_ends else clues)
+    return novelty, *(fit_newcomers(answered) if dataset.task.both_ends else newcomers)
 
 
 def _period(dataset: Dataset) -> float:

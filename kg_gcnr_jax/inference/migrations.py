@@ -27,4 +27,5 @@ def arrays_from_format_1(tree: dict[str, Any], dataset: Dataset) -> dict[str, An
         mix[group] = dict(zip(_EVIDENCE, mix[group].T, strict=True))
     params = tree["params"] | {"mix": mix}
     fold_in = fit_fold_in(dataset, params, tree["learned"])
-    return tree | {"params": params, "fold_in": fold_in._asdict()}
+    renamed = {"newcomer_relations": tree["clues"], "newcomer_weights": tree["clue_weights"]}
+    return tree | renamed | {"params": params, "fold_in": fold_in._asdict()}

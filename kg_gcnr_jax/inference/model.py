@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -13,22 +13,29 @@ from ml_collections import ConfigDict
 from kg_gcnr_jax.caches import use_compile_cache
 from kg_gcnr_jax.compiling import require_unforked
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.dataset.known import KnownRows, known_rows
+from kg_gcnr_jax.dataset.known import KnownRows, known_rows, recent_changes, settled_rows
 from kg_gcnr_jax.dataset.task import BLANK, FACT
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.evaluation.held_out import HeldOut, outside_rows, own_part
+from kg_gcnr_jax.explaining.explainer import explanations
 from kg_gcnr_jax.explaining.wording import NEW_USER
 from kg_gcnr_jax.graph.statistics import Statistics
 from kg_gcnr_jax.inference import saving
 from kg_gcnr_jax.inference.answers import Answers
 from kg_gcnr_jax.inference.lookup import NO_HISTORY, Lookup
 from kg_gcnr_jax.networks.modules import Modules
-from kg_gcnr_jax.networks.scorer import Inputs, Params, Scorer, example_inputs
-from kg_gcnr_jax.ranking import lists as serving
+from kg_gcnr_jax.networks.scorer import Params, Scorer
+from kg_gcnr_jax.ops.inputs import Inputs
 from kg_gcnr_jax.ranking.folding import FoldIn, folded
 from kg_gcnr_jax.ranking.layout import Layout
-from kg_gcnr_jax.ranking.lists import Ask, Listed
-from kg_gcnr_jax.ranking.ranker import Ranker
+from kg_gcnr_jax.ranking.lists import Listed, new_user_request, top_lists
+from kg_gcnr_jax.ranking.probabilities import NO_EVIDENCE, probabilities
+from kg_gcnr_jax.ranking.ranker import Ranker, Request
+from kg_gcnr_jax.ranking.scorers import build_scorer, example_inputs
 from kg_gcnr_jax.ranking.view import View
+
+if TYPE_CHECKING:
+    from kg_gcnr_jax.evaluation.summary import Summary
 
 POPULARITY_DISCOUNT = 0.5  # In `similar`: 0 would favour best-sellers, and 1 rarities.
 
@@ -76,14 +83,14 @@ class Model:
         among = lookup.among(candidates, where)
         if user is not None:
             ids = [str(user)]
-            ask = Ask(*lookup.questions([ids]), among)
+            request = Request(*lookup.questions([ids]), among)
         elif users is not None:
             ids = list(dict.fromkeys(*lookup.columns(users, "user")))
-            ask = Ask(*lookup.questions([ids], NO_HISTORY), among)
+            request = Request(*lookup.questions([ids], NO_HISTORY), among)
         else:
-            ids, ask = [NEW_USER], self._new_user(lookup, history, attributes or {}, among)
-        listed = serving.top_lists(self._ranker, ask, list_length(k), lookup.exclusions(exclude))
-        return self._table({"user": ids}, "item", listed, lookup, ask if explain else None)
+            ids, request = [NEW_USER], self._new_user(lookup, history, attributes or {}, among)
+        listed = top_lists(self._ranker, request, list_length(k), lookup.exclusions(exclude))
+        return self._table({"user": ids}, "item", listed, lookup, request if explain else None)
 
     def complete(
         self,
@@ -107,10 +114,10 @@ class Model:
         triples = lookup.columns([one] if queries is None else queries, *FACT)
         triples = lookup.columns([*dict.fromkeys(zip(*triples, strict=True))], *FACT)
         questions = lookup.questions(triples, None if queries is None else NO_HISTORY)
-        ask = Ask(*questions, lookup.among(candidates))
-        listed = serving.top_lists(self._ranker, ask, list_length(k))
+        request = Request(*questions, lookup.among(candidates))
+        listed = top_lists(self._ranker, request, list_length(k))
         asked = dict(zip(FACT, triples, strict=True))
-        return self._table(asked, "answer", listed, lookup, ask if explain else None)
+        return self._table(asked, "answer", listed, lookup, request if explain else None)
 
     def score(self, pairs: Any, *, explain: bool = False) -> Answers:
         """The probability of each (user, item) pair, or of each (head, relation, tail) fact.
@@ -120,13 +127,13 @@ class Model:
         """
         lookup, names = Lookup(self.dataset), self.dataset.task.row_columns
         given = lookup.columns(pairs, *names)
-        edges = lookup.edges(given, f"given the probability {serving.NO_EVIDENCE}")
+        edges = lookup.edges(given, f"given the probability {NO_EVIDENCE}")
         columns: dict[str, list] = dict(zip(names, given, strict=True))
-        columns["probability"] = serving.probabilities(self._ranker, edges).tolist()
+        columns["probability"] = probabilities(self._ranker, edges).tolist()
         columns |= self._names(edges.tails)
         if explain:
             asked, owners = np.unique(np.stack(edges.columns[:2]), axis=1, return_inverse=True)
-            columns |= serving.explanations(self._ranker, Ask(*asked), owners, edges.tails, False)
+            columns |= explanations(self._ranker, Request(*asked), owners, edges.tails, False)
         return Answers(columns, tuple(lookup.notes))
 
     def similar(self, item: Any, *, k: int = 10) -> Answers:
@@ -158,11 +165,35 @@ class Model:
         beside them. Lists that have plainly seen the answers are refused, unless
         `trust_predictions`. `per_query` is a file to write each user's or answer's result to.
         """
-        from kg_gcnr_jax.evaluation.evaluation import evaluate
+        options = (k, candidates, predictions, per_query, trust_predictions)
+        return self.summarise(test, *options).flat()
 
-        return evaluate(
-            self, test, list_length(k), candidates, predictions, per_query, trust_predictions
-        )
+    def summarise(
+        self,
+        test: Any = None,
+        k: int = 10,
+        candidates: Any = None,
+        predictions: Any = None,
+        per_query: saving.Location | None = None,
+        trust_predictions: bool = False,
+    ) -> "Summary":
+        """What `evaluate` gives, as tables."""
+        # Imported here, as in the next methods, so that answering needs no table library.
+        from kg_gcnr_jax.evaluation.evaluation import evaluate
+        from kg_gcnr_jax.evaluation.leaks import require_unseen_answers
+        from kg_gcnr_jax.tables.writing import check_output, write_table
+
+        if per_query is not None:
+            check_output(per_query)
+        lookup, k = Lookup(self.dataset), list_length(k)
+        among, held = lookup.among(candidates), self.held_out(test)
+        held = held._replace(notes=(*held.notes, *lookup.notes))
+        evaluation = evaluate(held, k, among=among, predictions=predictions)
+        if predictions is not None and not trust_predictions:
+            require_unseen_answers(evaluation, k)
+        if per_query is not None:
+            write_table(evaluation.per_query(k), per_query)
+        return evaluation.summary(k)
 
     def write_split(self, folder: saving.Location) -> None:
         """Writes the run's train, valid and test rows, for another tool to be compared on."""
@@ -178,7 +209,12 @@ class Model:
         """
         from kg_gcnr_jax.inference.updating import updated
 
-        return updated(self, changes)
+        dataset, params, learned = updated(self.dataset, self.trained_params, self.learned, changes)
+        model = dataclasses.replace(self, dataset=dataset, trained_params=params, learned=learned)
+        base = vars(self).get("_base")
+        if base and len(recent_changes(dataset)) and base.has_room_for(dataset):
+            vars(model)["_base"] = base  # In place of its own, which would be the same.
+        return model
 
     def export(self, folder: saving.Location) -> dict[str, Any]:
         """Writes vectors for a nearest-neighbour index, and the scorer through `jax.export`."""
@@ -198,7 +234,7 @@ class Model:
     @functools.cached_property
     def scorer(self) -> Scorer:
         """The pure function: `model.scorer(model.params, model.inputs(...))`."""
-        return Scorer.of(self.config, self.dataset, self.modules)
+        return build_scorer(self.config, self.dataset, self.modules)
 
     def inputs(self, queries: Any) -> Inputs:
         """The scorer's inputs for some users, or for (head, relation, tail) rows with a `?`."""
@@ -214,14 +250,22 @@ class Model:
         """The id of each column of the scorer's output."""
         return self.dataset.candidates.ids
 
+    def held_out(self, test: Any = None) -> HeldOut:
+        """The rows of `test`, else the run's test part, else its valid part, with their ranker."""
+        if test is None:
+            return own_part(self.dataset, self.ranker_on)
+        return outside_rows(self.dataset, self.ranker_on, test)
+
     def ranker(self, use: str) -> Ranker:
         """The ranking routine on the graph for `valid`, for `test`, or for `answers`."""
-        return self.ranker_on(known_rows(self.dataset, use))
+        return self._ranker if use == "answers" else self.ranker_on(known_rows(self.dataset, use))
 
     def ranker_on(self, known: KnownRows) -> Ranker:
+        return self._ranker_for(View(self.dataset, self.statistics, self.config, known))
+
+    def _ranker_for(self, view: View) -> Ranker:
         require_unforked()
-        view = View(self.dataset, self.statistics, self.config, known)
-        params = folded(self.dataset, known, self.fold_in, self.trained_params, self.learned)
+        params = folded(self.dataset, view.known, self.fold_in, self.trained_params, self.learned)
         layout = Layout.over(jax.local_devices(), self.dataset, self.config)
         return Ranker(self.scorer, *params, view, layout)
 
@@ -234,7 +278,15 @@ class Model:
 
     @functools.cached_property
     def _ranker(self) -> Ranker:
-        return self.ranker("answers")
+        if not len(recent_changes(self.dataset)):
+            return self._ranker_for(self._base)
+        known = known_rows(self.dataset, "answers")
+        return self._ranker_for(View(self.dataset, self.statistics, self.config, known, self._base))
+
+    @functools.cached_property
+    def _base(self) -> View:
+        """The answering graph before the recent updates, which lie over it."""
+        return View(self.dataset, self.statistics, self.config, settled_rows(self.dataset))
 
     @functools.cached_property
     def _usual_scores(self) -> np.ndarray:
@@ -243,8 +295,8 @@ class Model:
         return blank.scores[np.argsort(blank.answers)]
 
     def _whole_list(self, history: list[Any]) -> Listed:
-        ask = self._new_user(Lookup(self.dataset), history, {}, None)
-        return serving.top_lists(self._ranker, ask, len(self.dataset.items))
+        request = self._new_user(Lookup(self.dataset), history, {}, None)
+        return top_lists(self._ranker, request, len(self.dataset.items))
 
     def _lookup_for(self, verb: str, asker: str) -> Lookup:
         if self.dataset.task.asker == asker:
@@ -258,7 +310,7 @@ class Model:
 
     def _new_user(
         self, lookup: Lookup, history: Any, attributes: Mapping[str, Any], among: np.ndarray | None
-    ) -> Ask:
+    ) -> Request:
         history = [history] if isinstance(history, str | numbers.Integral) else history
         nodes = np.unique(lookup.rows("item", [] if history is None else history))
         relations = np.full(len(nodes), self.dataset.task.target)
@@ -267,7 +319,7 @@ class Model:
 
             kinds, values = describe_user(self.dataset, attributes)
             relations, nodes = np.append(kinds, relations), np.append(values, nodes)
-        return serving.ask_as_guest(self._ranker, relations, nodes, among)
+        return new_user_request(self._ranker, relations, nodes, among)
 
     def _table(
         self,
@@ -275,14 +327,14 @@ class Model:
         answer: str,
         listed: Listed,
         lookup: Lookup,
-        to_explain: Ask | None,
+        to_explain: Request | None,
     ) -> Answers:
         columns = {name: _pick(ids, listed.questions) for name, ids in asked.items()}
         columns[answer] = _pick(self.candidates, listed.answers)
         columns |= {"rank": listed.ranks.tolist(), "score": listed.scores.tolist()}
         columns |= self._names(listed.answers)
         if to_explain:
-            columns |= serving.explanations(self._ranker, to_explain, *listed[:2])
+            columns |= explanations(self._ranker, to_explain, *listed[:2])
         return Answers(columns, tuple(lookup.notes))
 
     def _names(self, rows: np.ndarray) -> dict[str, list]:

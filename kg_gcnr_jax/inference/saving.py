@@ -94,14 +94,16 @@ def _load(folder: Path, modules: Modules) -> Saved:
     with (folder / ARRAYS).open("rb") as file, np.load(file, allow_pickle=False) as arrays:
         tree = traverse_util.unflatten_dict(dict(arrays), sep="/")
     dataset = load_dataset(folder)
-    statistics = Statistics(*map(tree.__getitem__, Statistics._fields))
-    statistics = statistics._replace(period=float(statistics.period))
-    sizes = (len(tree["learned"]), len(statistics.basis), len(statistics.novelty))
-    if sizes != (dataset.num_nodes + 1, *[2 * len(dataset.relations)] * 2):
+    if (len(tree["learned"]), len(tree["basis"])) != (
+        dataset.num_nodes + 1,
+        2 * len(dataset.relations),
+    ):
         raise ValueError(f"{ARRAYS} belongs to another graph")
     if version == 1:
         tree = migrations.arrays_from_format_1(tree, dataset)
         description["config"] = migrations.config_from_format_1(description["config"], dataset)
+    statistics = Statistics(*map(tree.__getitem__, Statistics._fields))
+    statistics = statistics._replace(period=float(statistics.period))
     config = get_config(description["config"])
     parts = {"mix", *(name for name in ("embedding", "paths") if config[name].enabled)}
     if tree["params"].keys() != parts:

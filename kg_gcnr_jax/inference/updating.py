@@ -1,4 +1,4 @@
-"""Folds new rows into a trained model, in which a new node starts from its neighbours."""
+"""Applies an update to a dataset, and moves the table's rows along with their nodes."""
 
 import dataclasses
 import inspect
@@ -10,23 +10,27 @@ from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.numbering import node_map
 from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
 from kg_gcnr_jax.errors import InputError, did_you_mean
-from kg_gcnr_jax.inference.model import Model
+from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.reading.updating import update_dataset
 
 
-def updated(model: Model, changes: dict[str, Any]) -> Model:
+def updated(
+    old: Dataset, params: Params, learned: np.ndarray, changes: dict[str, Any]
+) -> tuple[Dataset, Params, np.ndarray]:
+    """The dataset with the changes, and the parameters and learned rows in its numbering."""
     known = list(inspect.signature(update_dataset).parameters)[1:]
     for name in changes.keys() - known:
         raise InputError(f"update takes no {name}. {did_you_mean(name, known, 1)}".strip())
-    dataset = _without_new_relations(update_dataset(model.dataset, **changes), model.dataset)
-    old_rows = node_map(model.dataset, dataset)
-    learned = np.append(model.learned[old_rows] & (old_rows != UNKNOWN), False)
-    params = dict(model.trained_params)
+    dataset = _without_new_relations(update_dataset(old, **changes), old)
+    if dataset.items is old.items and dataset.entities is old.entities:  # No node has moved.
+        return dataset, params, np.pad(learned, (0, dataset.num_nodes - old.num_nodes))
+    old_rows = node_map(old, dataset)
+    learned = np.append(learned[old_rows] & (old_rows != UNKNOWN), False)
     if "embedding" in params:
         rows = slice(dataset.entities.stop)
         table = params["embedding"]["table"][old_rows[rows]] * learned[rows, None]
-        params["embedding"] = params["embedding"] | {"table": table}
-    return dataclasses.replace(model, dataset=dataset, trained_params=params, learned=learned)
+        params = params | {"embedding": params["embedding"] | {"table": table}}
+    return dataset, params, learned
 
 
 def _without_new_relations(dataset: Dataset, old: Dataset) -> Dataset:

@@ -14,8 +14,7 @@ from kg_gcnr_jax import ops
 from kg_gcnr_jax.networks.layers import CandidateInterests, Convolution, Interests, QueryEncoder
 from kg_gcnr_jax.networks.mix import damped
 from kg_gcnr_jax.networks.modules import Modules, shaped
-from kg_gcnr_jax.sampling.interests import Queries
-from kg_gcnr_jax.sampling.neighbourhoods import Neighbourhood
+from kg_gcnr_jax.ops.inputs import Neighbourhood, Queries
 
 zeros, ones = nn.initializers.zeros, nn.initializers.ones
 
@@ -80,13 +79,39 @@ class EmbeddingScore(nn.Module):
     def convolve(
         self, graph: jraph.GraphsTuple, learned: Bool[Array, " node"]
     ) -> Float[Array, "layer node dim"]:
-        """Every layer of Eq. 1. A node without a learned row starts from its neighbours' rows."""
-        graph = ops.split_nodes(graph, self.mesh)
-        rows = jnp.where(learned[:, None], resized(self.table, len(learned), self.mesh), 0)
+        """Every layer of Eq. 1, over the whole graph."""
+        rows = resized(self.table, len(learned), self.mesh)
+        return self._layers(
+            ops.split_nodes(graph, self.mesh), rows, learned, lambda _, nodes: nodes
+        )
+
+    def convolve_centre(
+        self,
+        star: jraph.GraphsTuple,
+        layers: Float[Array, "layer node dim"],
+        learned: Bool[Array, " node"],
+    ) -> Float[Array, " dim"]:
+        """The vector of node 0 of a star, which has no row. The others' `layers` are known."""
+
+        def with_known_neighbours(layer: int, nodes: Array) -> Array:
+            return layers[layer].at[0].set(nodes[0])
+
+        return self.combine(self._layers(star, layers[0], learned, with_known_neighbours))[0]
+
+    def _layers(
+        self,
+        graph: jraph.GraphsTuple,
+        rows: Float[Array, "node dim"],
+        learned: Bool[Array, " node"],
+        inputs_of: Callable[[int, Array], Array],
+    ) -> Float[Array, "layer node dim"]:
+        """A node without a learned row starts from the mean of its neighbours' rows."""
+        rows = jnp.where(learned[:, None], rows, 0)
         layers = [jnp.where(learned[:, None], rows, ops.neighbour_mean(graph._replace(nodes=rows)))]
-        for convolution in self.convolutions:
-            convolved = convolution(graph._replace(nodes=ops.split(layers[-1], self.mesh)))
-            layers.append(ops.split(shaped(convolved, "convolution", rows.shape), self.mesh))
+        for layer, convolution in enumerate(self.convolutions):
+            nodes = ops.split(inputs_of(layer, layers[-1]), self.mesh)
+            convolved = shaped(convolution(graph._replace(nodes=nodes)), "convolution", rows.shape)
+            layers.append(ops.split(convolved, self.mesh))
         return ops.split(jnp.stack(layers), self.mesh, axis=1)
 
     def convolve_sample(
@@ -109,19 +134,6 @@ class EmbeddingScore(nn.Module):
         direct = direct.at[around.receivers].add(trained[around.senders] * around.shares[:, None])
         first = jnp.where(around.learned[:, None], trained[around.places], direct)
         return jnp.stack([first, *(c.update(first, direct + relayed) for c in self.convolutions)])
-
-    def convolve_guest(
-        self,
-        star: jraph.GraphsTuple,
-        neighbours: Float[Array, "layer node dim"],
-        learned: Bool[Array, " node"],
-    ) -> Float[Array, " dim"]:
-        """The vector of a node with no row, from a star with it at node 0."""
-        rows = jnp.where(learned[:, None], neighbours[0], 0)
-        layers = [ops.neighbour_mean(star._replace(nodes=rows))[0]]
-        for convolution, nodes in zip(self.convolutions, neighbours, strict=False):
-            layers.append(convolution(star._replace(nodes=nodes.at[0].set(layers[-1])))[0])
-        return self.combine(jnp.stack(layers)[:, None])[0]
 
     def combine(self, layers: Float[Array, "layer node dim"]) -> Float[Array, "node dim"]:
         fixed = jnp.array([1.0] + [self.layer_weight] * self.layers)

@@ -10,7 +10,7 @@ import jraph
 from jaxtyping import Array, Float
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.sampling.interests import Queries
+from kg_gcnr_jax.ops.inputs import Queries
 
 zeros, ones = nn.initializers.zeros, nn.initializers.ones
 
@@ -19,15 +19,17 @@ class Convolution(nn.Module):
     """One layer of Eq. 1."""
 
     def __call__(self, graph: jraph.GraphsTuple) -> Float[Array, "node dim"]:
-        return self.update(graph.nodes, ops.neighbour_mean(graph))
+        return ops.graph_convolution(graph, *self.weights(graph.nodes.shape[1]), jnp.tanh).nodes
 
-    @nn.compact
     def update(
         self, nodes: Float[Array, "node dim"], means: Float[Array, "node dim"]
     ) -> Float[Array, "node dim"]:
-        shape = (nodes.shape[-1],) * 2
-        own, others = self.param("own", zeros, shape), self.param("others", zeros, shape)
-        return ops.update_nodes(nodes, means, own, others, jnp.tanh)
+        """The same, from an estimate of the neighbours' means."""
+        return ops.update_nodes(nodes, means, *self.weights(nodes.shape[1]), jnp.tanh)
+
+    @nn.compact
+    def weights(self, width: int) -> tuple[Array, Array]:
+        return self.param("own", zeros, (width, width)), self.param("others", zeros, (width, width))
 
 
 class Interests(nn.Module):
@@ -88,13 +90,15 @@ def _propagate(
         epsilon = 10 * jnp.exp(owner.param("log_epsilon", zeros, ()))  # type: ignore[assignment]
     weights = ops.time_weight(-queries.ages, 0.0, -1.0, epsilon)  # type: ignore[arg-type]
     log_weights = jnp.zeros((size, stops - 1, triples)).at[:, 0].set(jnp.log(weights + 1e-20))
-    # Each query gets a table of its own, since a new user's vector is in no shared one.
-    tables, rows = chains.reshape(size, -1, width), jnp.arange(stops * triples).reshape(stops, -1)
+    # The chains are their own table, since a new user's vector is in no shared one.
+    table, rows = (
+        chains.reshape(-1, width),
+        jnp.arange(size * stops * triples).reshape(size, stops, -1),
+    )
     kinds, mask = (part[:, 1 - stops :] for part in (queries.set_relations, queries.set_mask))
-    sets = ops.InterestSets(rows[:-1], kinds, rows[1:], mask)
-    by_asker = jax.vmap(ops.propagate_interests, (0, None, None, None, None))
-    axes = (0, 0, None, ops.InterestSets(None, 0, None, 0), 0)  # type: ignore[arg-type]
-    return jax.vmap(by_asker, axes)(asking, tables, relations, sets, log_weights)
+    sets = ops.InterestSets(rows[:, :-1], kinds, rows[:, 1:], mask)
+    by_asker = jax.vmap(ops.batch_propagate_interests, (1, None, None, None, None), 1)
+    return by_asker(asking, table, relations, sets, log_weights)
 
 
 class TransformerBlock(nn.Module):

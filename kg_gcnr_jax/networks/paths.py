@@ -4,26 +4,18 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import jraph
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
-from kg_gcnr_jax.ops._arrays import UNCHECKED
-from kg_gcnr_jax.sampling.subgraphs import SubgraphNodes
+from kg_gcnr_jax import ops
+from kg_gcnr_jax.ops.inputs import SubgraphNodes
 
 zeros = nn.initializers.zeros
 
 
 def node_features(nodes: SubgraphNodes) -> Float[Array, "node feature"]:
+    """A subgraph's walks, facts and profiles, scaled alike and joined."""
     walks = jnp.log1p(1e4 * nodes.walks) / 4
     return jnp.concatenate([walks, jnp.log1p(nodes.facts) / 2, nodes.profiles], axis=-1)
-
-
-def _rows(table: Array, rows: Int[Array, " edge"]) -> Array:
-    return table.at[rows].get(**UNCHECKED)
-
-
-def _sum_at(values: Array, rows: Int[Array, " edge"], size: int) -> Array:
-    total = jnp.zeros((size, *values.shape[1:]), values.dtype)
-    return total.at[rows].add(values, **UNCHECKED)
 
 
 class PathLayer(nn.Module):
@@ -34,18 +26,15 @@ class PathLayer(nn.Module):
     @nn.compact
     def __call__(
         self,
-        states: Float[Array, "node dim"],
-        asked: Float[Array, " dim"],
         graph: jraph.GraphsTuple,
-        inflow: Float[Array, "node 1"],
+        asked: Float[Array, " dim"],
+        degrees: Float[Array, "node 1"],
     ) -> Float[Array, "node dim"]:
-        size, width = states.shape
+        states, width = graph.nodes, len(asked)
         kinds = self.param("kinds", nn.initializers.normal(0.5), (2, self.num_relations, width))
         blend = nn.Dense(2 * width)(asked).reshape(2, 1, width)
-        kinds = kinds[0] * (1 + blend[0]) + kinds[1] * blend[1]
-        messages = _rows(states, graph.senders) * _rows(kinds, graph.edges)
-        total = _sum_at(messages, graph.receivers, size)
-        inputs = jnp.concatenate([states, total * inflow**-0.25, total / inflow], axis=-1)
+        total = ops.pass_messages(graph, kinds[0] * (1 + blend[0]) + kinds[1] * blend[1])
+        inputs = jnp.concatenate([states, total * degrees**-0.25, total / degrees], axis=-1)
         update = nn.RMSNorm()(nn.Dense(width, use_bias=False)(inputs))
         return states + nn.relu(update + nn.Dense(width, kernel_init=zeros)(asked)[None])
 
@@ -66,11 +55,9 @@ class PathNetwork(nn.Module):
         scale, shift, gate, lean = jnp.split(nn.Dense(4 * width, kernel_init=zeros)(context), 4)
         states = nn.Dense(width)(features) * (1 + scale[None]) + shift[None]
         states = states.at[0].add(2 * asked)
-        inflow = _sum_at(jnp.ones(graph.receivers.shape), graph.receivers, len(states))
+        degrees = jnp.maximum(ops.in_degrees(graph._replace(nodes=states)), 1)[:, None]
         for _ in range(self.layers):
-            states = PathLayer(self.num_relations)(
-                states, asked, graph, jnp.maximum(inflow, 1)[:, None]
-            )
+            states = PathLayer(self.num_relations)(graph._replace(nodes=states), asked, degrees)
         hidden = nn.Dense(width)(jnp.concatenate([states, features], axis=-1)) + lean[None]
         readout = self.param("readout", nn.initializers.normal(0.1), (width,))
         logits = nn.relu(hidden) @ (readout + 0.25 * gate)

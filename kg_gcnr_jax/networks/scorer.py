@@ -2,48 +2,22 @@
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import jraph
-import numpy as np
 from jaxtyping import Array, Bool, Float
-from ml_collections import ConfigDict
 
-from kg_gcnr_jax import ops
-from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.errors import InputError
-from kg_gcnr_jax.graph.graph import graphs_tuple
 from kg_gcnr_jax.networks.embedding import EmbeddingScore
 from kg_gcnr_jax.networks.mix import Evidence, damped, init_mix, mix_logits
-from kg_gcnr_jax.networks.modules import Modules, shaped
-from kg_gcnr_jax.networks.paths import PathNetwork, one_at_a_time
-from kg_gcnr_jax.sampling.batches import Batch, BatchBuilder
+from kg_gcnr_jax.networks.modules import shaped
+from kg_gcnr_jax.networks.paths import one_at_a_time
+from kg_gcnr_jax.ops.inputs import Batch, Inputs
 
 Params = dict[str, Any]  # One entry for each of the scorer's modules.
-
-
-class Inputs(NamedTuple):
-    graph: jraph.GraphsTuple  # The whole graph, plain or prepared.
-    learned: Any  # [node]: the nodes whose row of the table was trained.
-    batch: Batch
-
-
-def example_inputs(builder: BatchBuilder) -> Inputs:
-    """The least that gives the parameters their shapes."""
-    first, graph = np.zeros(1, np.int32), builder.graph
-    loop = graphs_tuple(Edges.of(first, 0, first), graph.guest, graph.num_relations)
-    batch = builder(first, first, paths=builder.config.paths.enabled)
-    return Inputs(weighted(loop), np.ones(graph.guest + 1, bool), batch)
-
-
-def weighted(graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
-    """With the same fields in `edges` as a prepared graph, which a user's module may read."""
-    weights: Any = np.ones(len(graph.senders), np.float32)
-    return graph._replace(edges=ops.WeightedEdges(graph.edges, weights))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,39 +30,12 @@ class Scorer:
     embedding: EmbeddingScore | None
     paths: nn.Module | None
     num_relations: int  # Inverses included.
-    num_candidates: int
-
-    @classmethod
-    def of(cls, config: ConfigDict, dataset: Dataset, own: Modules) -> Self:
-        num_relations, vectors, paths = 2 * len(dataset.relations), config.embedding, config.paths
-        _require_used(own, config)
-        embedding = EmbeddingScore(
-            num_rows=dataset.entities.stop,
-            num_relations=num_relations,
-            width=vectors.width,
-            layers=vectors.layers,
-            layer_weight=vectors.layer_weight,
-            epsilon=(vectors.epsilon or None)
-            if vectors.time_weight and dataset.task.timed
-            else 0.0,
-            transformer=vectors.transformer,
-            shortlist=vectors.shortlist if vectors.hops > 1 else 0,
-            dropout=vectors.dropout,
-            own=own,
-        )
-        network = own.paths or PathNetwork(num_relations, paths.width, paths.layers)
-        return cls(
-            embedding if vectors.enabled else None,
-            network if paths.enabled else None,
-            num_relations,
-            dataset.num_candidates,
-        )
 
     def __call__(self, params: Params, inputs: Inputs) -> Float[Array, "query candidate"]:
         batch, embedding_scores, path_logits = inputs.batch, None, None
         if self.embedding:
             _, nodes = self.encode(params["embedding"], inputs.graph, inputs.learned)
-            vectors = (nodes[batch.queries.heads], nodes, nodes[: self.num_candidates])
+            vectors = (nodes[batch.queries.heads], nodes, nodes[: batch.known.shape[1]])
             embedding_scores = self.embedding_scores(params["embedding"], *vectors, batch)
         if self.paths:
             path_logits = self.path_logits(params["paths"], batch.subgraphs)
@@ -100,7 +47,7 @@ class Scorer:
         queries, subgraphs = inputs.batch.queries, inputs.batch.subgraphs
         params, path_logits = {}, None
         if self.embedding:
-            asked = (queries, jnp.arange(self.num_candidates), inputs.batch.known)
+            asked = (queries, jnp.arange(inputs.batch.known.shape[1]), inputs.batch.known)
             params["embedding"] = self.embedding.init(embedding_key, *inputs[:2], *asked)
         if self.paths:
             first: Any = jax.tree.map(lambda x: x[0], subgraphs)
@@ -157,8 +104,8 @@ class Scorer:
             evidence |= self._path_evidence(path_logits, batch)
         if batch.owned is not None:
             evidence["owned"] = jnp.log1p(8 * batch.owned)
-        if batch.lifts is not None:
-            evidence["newcomer"] = jnp.log1p(batch.lifts)
+        if batch.newcomer_odds is not None:
+            evidence["newcomer"] = jnp.log1p(batch.newcomer_odds)
         if batch.trends is not None:
             evidence["trend"] = batch.trends
         return evidence
@@ -169,7 +116,7 @@ class Scorer:
         # The pruned nodes share the last logit's probability evenly.
         pruned = jnp.maximum((~batch.known).sum(1) - nodes.answerable.sum(1), 1)
         level = logits[:, -1] - jnp.log(pruned.astype(jnp.float32))
-        columns = jnp.where(nodes.answerable, nodes.rows, self.num_candidates)
+        columns = jnp.where(nodes.answerable, nodes.rows, batch.known.shape[1])
         at = (jnp.arange(len(columns))[:, None], columns)
         return {
             "paths": nothing.at[at].set(logits[:, :-1] - level[:, None], mode="drop"),
@@ -183,16 +130,3 @@ class Scorer:
         queries = batch.queries
         logits = mix_logits(params, evidence, queries.relations, queries.degrees)
         return logits - jax.nn.logsumexp(jnp.where(batch.known, -1e4, logits), 1, keepdims=True)
-
-
-def _require_used(own: Modules, config: ConfigDict) -> None:
-    embedding = config.embedding
-    in_use = {
-        "convolution": embedding.enabled and embedding.layers,
-        "interests": embedding.enabled and embedding.hops,
-        "encoder": embedding.enabled,
-        "paths": config.paths.enabled,
-    }
-    for part in own.given():
-        if not in_use[part]:
-            raise InputError(f"The config switches {part} off, so your module would never run.")

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import operator
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -41,12 +42,18 @@ class NeighbourRows:
 
 
 def build_rows(
-    sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, num_nodes: int
+    sources: np.ndarray,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    num_nodes: int,
+    capacity: Callable[[int], int] | None,
 ) -> NeighbourRows:
     """Lists the sources of each target, on the host."""
     degrees = np.bincount(targets, minlength=num_nodes)
     width = min(_WIDTHS, key=lambda width: _cost(degrees, width))
     overflow = _overflow(degrees, width)
+    if capacity:  # The last node gets the spare rows, which stay empty.
+        overflow[-1] += capacity(int(overflow.sum())) - overflow.sum()
     order = _group(targets)
     nodes = targets[order]
     row, slot = np.divmod(np.arange(len(order)) - _starts(degrees)[nodes], width)

@@ -9,12 +9,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 from jraph import GraphsTuple
 
 from kg_gcnr_jax.ops import _rows
 from kg_gcnr_jax.ops._arrays import as_float, divide_or_zero
 from kg_gcnr_jax.ops._shapes import checks_shapes, require_shapes
+
+
+class Overlay(NamedTuple):
+    """Changes to each node's mean, as `overlay_edges` works them out."""
+
+    senders: Int[Array, " change"]
+    receivers: Int[Array, " change"]
+    shares: Float[Array, " change"]
+    kept_shares: Float[Array, " node"]  # The part of the new mean that the graph's own edges have.
 
 
 class WeightedEdges(NamedTuple):
@@ -25,19 +34,22 @@ class WeightedEdges(NamedTuple):
         weights: One weight per edge, as given.
         incoming: On a prepared graph, each receiver's senders with their share of its mean.
         outgoing: The transpose of `incoming`.
+        overlay: What `overlay_edges` added or took away.
     """
 
     features: Any
     weights: Float[Array, " edge"]
     incoming: _rows.NeighbourRows | None = None
     outgoing: _rows.NeighbourRows | None = None
+    overlay: Overlay | None = None
 
 
-def prepare_graph(graph: GraphsTuple) -> GraphsTuple:
+def prepare_graph(graph: GraphsTuple, capacity: Callable[[int], int] | None = None) -> GraphsTuple:
     """Lists each node's neighbours in fixed-width rows, which makes `neighbour_mean` fast.
 
     Call it on the host, once per graph, after any batching and padding. The nodes may be None.
     The rows travel in `graph.edges`, and the edge features move to `graph.edges.features`.
+    `capacity` rounds up the number of rows, so that graphs of nearly one size get one shape.
 
     >>> graph = GraphsTuple(
     ...     nodes=jnp.array([[2.0], [4.0], [9.0]]), edges=None, globals=None,
@@ -54,8 +66,8 @@ def prepare_graph(graph: GraphsTuple) -> GraphsTuple:
     shares = np.divide(weights, totals, out=np.zeros_like(weights), where=totals != 0)
     return graph._replace(
         edges=edges._replace(
-            incoming=_rows.build_rows(senders, receivers, shares, num_nodes),
-            outgoing=_rows.build_rows(receivers, senders, shares, num_nodes),
+            incoming=_rows.build_rows(senders, receivers, shares, num_nodes, capacity),
+            outgoing=_rows.build_rows(receivers, senders, shares, num_nodes, capacity),
         )
     )
 
@@ -90,8 +102,36 @@ def weight_edges(graph: GraphsTuple, weights: Float[Array, " edge"]) -> GraphsTu
     return graph._replace(edges=edges)
 
 
+@checks_shapes
+def overlay_edges(
+    graph: GraphsTuple,
+    senders: Int[Array, " change"],
+    receivers: Int[Array, " change"],
+    weights: Float[Array, " change"],
+) -> GraphsTuple:
+    """Adds a few edges to the means of `neighbour_mean`, and leaves the graph's arrays as they are.
+
+    A weight of -1 takes away an edge of weight 1, and 0 is padding. It replaces any earlier
+    overlay, and must follow `weight_edges`. The graph needs its nodes, unless it is prepared.
+
+    >>> graph = GraphsTuple(
+    ...     nodes=jnp.array([[2.0], [4.0], [9.0]]), edges=None, globals=None,
+    ...     senders=jnp.array([0, 1]), receivers=jnp.array([2, 2]),
+    ...     n_node=jnp.array([3]), n_edge=jnp.array([2]))
+    >>> changes = jnp.array([2, 0]), jnp.array([0, 2]), jnp.array([1.0, -1.0])
+    >>> neighbour_mean(overlay_edges(graph, *changes)).tolist()
+    [[9.0], [0.0], [4.0]]
+    """
+    edges, weights = _weighted_edges(graph), as_float(weights)
+    num_nodes = len(graph.nodes) if edges.incoming is None else edges.incoming.num_nodes
+    before = jax.ops.segment_sum(edges.weights, _endpoints(graph)[1], num_nodes)
+    after = before.at[receivers].add(weights)
+    shares = divide_or_zero(weights, after[receivers]), divide_or_zero(before, after)
+    return graph._replace(edges=edges._replace(overlay=Overlay(senders, receivers, *shares)))
+
+
 def split_nodes(graph: GraphsTuple, mesh: Mesh | None) -> GraphsTuple:
-    """Marks a prepared graph, so that `neighbour_mean` keeps its nodes split over a mesh.
+    """NodeBuffers a prepared graph, so that `neighbour_mean` keeps its nodes split over a mesh.
 
     Each device then holds all the edges, and only its share of the nodes' values.
     """
@@ -100,8 +140,10 @@ def split_nodes(graph: GraphsTuple, mesh: Mesh | None) -> GraphsTuple:
     edges = _weighted_edges(graph)
     if edges.incoming is None or edges.outgoing is None:
         raise ValueError("Only a prepared graph can be split. Call prepare_graph first.")
-    both = (dataclasses.replace(rows, mesh=mesh) for rows in (edges.incoming, edges.outgoing))
-    return graph._replace(edges=WeightedEdges(edges.features, edges.weights, *both))
+    incoming, outgoing = (
+        dataclasses.replace(r, mesh=mesh) for r in (edges.incoming, edges.outgoing)
+    )
+    return graph._replace(edges=edges._replace(incoming=incoming, outgoing=outgoing))
 
 
 def neighbour_mean(graph: GraphsTuple) -> Float[Array, "node dim"]:
@@ -128,6 +170,9 @@ def neighbour_mean(graph: GraphsTuple) -> Float[Array, "node dim"]:
             f"The graph was prepared for {edges.incoming.num_nodes} nodes but has {len(nodes)}. "
             "Call prepare_graph after batching and padding."
         )
+    if (overlay := edges.overlay) is not None:
+        messages = _weighted(nodes[overlay.senders], overlay.shares)
+        mean = _weighted(mean, overlay.kept_shares).at[overlay.receivers].add(messages)
     dtype = jnp.result_type(graph.nodes)
     return mean.astype(dtype) if jnp.issubdtype(dtype, jnp.floating) else mean
 
@@ -213,7 +258,11 @@ def _shares(weights: Array, receivers: Array, num_nodes: int) -> Float[Array, " 
 
 
 def _segment_mean(nodes: Array, senders: Array, receivers: Array, weights: Array) -> Array:
-    shares = _shares(weights, receivers, len(nodes)).astype(nodes.dtype)[:, None]
-    # Multiplying by zero would let a NaN cross a hidden edge.
-    messages = jnp.where(shares == 0, 0, nodes[senders]) * shares
+    messages = _weighted(nodes[senders], _shares(weights, receivers, len(nodes)))
     return jax.ops.segment_sum(messages, receivers, len(nodes))
+
+
+def _weighted(vectors: Array, shares: Array) -> Array:
+    """Multiplying by zero alone would let a NaN cross a hidden edge."""
+    shares = shares.astype(vectors.dtype)[:, None]
+    return jnp.where(shares == 0, 0, vectors) * shares

@@ -1,7 +1,8 @@
 """Ranking metrics (Eq. 11 to 13, and the usual others).
 
 Each reduces the last axis, and `where` picks the candidates. NaN scores rank last, and a metric
-with nothing to measure is zero. In the metrics at k, a tie goes to the lower index.
+with nothing to measure is zero. In the metrics at k, a tie goes to the lower index, and
+`unscored` counts the relevant items that are not among the candidates, and so are misses.
 """
 
 import functools
@@ -18,6 +19,7 @@ Scores = Float[Array, "*query item"]
 Labels = Shaped[Array, "*query item"]
 Mask = Bool[Array, "*#query #item"]
 PerQuery = Float[Array, "*query"]
+Counts = Int[Array, "*query"]
 
 
 @checks_shapes
@@ -34,29 +36,50 @@ def precision_at_k(
 
 
 @checks_shapes
-def recall_at_k(scores: Scores, labels: Labels, *, k: int, where: Mask | None = None) -> PerQuery:
+def recall_at_k(
+    scores: Scores,
+    labels: Labels,
+    *,
+    k: int,
+    where: Mask | None = None,
+    unscored: Counts | None = None,
+) -> PerQuery:
     """The share of the relevant items that is in the top k: `hits / relevant` (Eq. 12).
 
     >>> recall_at_k(jnp.array([3.0, 2.0, 1.0]), jnp.array([1, 0, 1]), k=1).item()
     0.5
     """
-    hits, _, relevant = _counts(scores, labels, k, where)
+    hits, _, relevant = _counts(scores, labels, k, where, unscored)
     return divide_or_zero(hits, relevant)
 
 
 @checks_shapes
-def f1_at_k(scores: Scores, labels: Labels, *, k: int, where: Mask | None = None) -> PerQuery:
+def f1_at_k(
+    scores: Scores,
+    labels: Labels,
+    *,
+    k: int,
+    where: Mask | None = None,
+    unscored: Counts | None = None,
+) -> PerQuery:
     """`2 precision recall / (precision + recall)`, both at k (Eq. 13).
 
     >>> f1_at_k(jnp.array([3.0, 2.0, 1.0]), jnp.array([1, 0, 0]), k=3).item()
     0.5
     """
-    hits, shown, relevant = _counts(scores, labels, k, where)
+    hits, shown, relevant = _counts(scores, labels, k, where, unscored)
     return divide_or_zero(2 * hits, shown + relevant)
 
 
 @checks_shapes
-def ndcg_at_k(scores: Scores, labels: Labels, *, k: int, where: Mask | None = None) -> PerQuery:
+def ndcg_at_k(
+    scores: Scores,
+    labels: Labels,
+    *,
+    k: int,
+    where: Mask | None = None,
+    unscored: Counts | None = None,
+) -> PerQuery:
     """`sum(label / log2(1 + rank))` over the top k, divided by that of the best order.
 
     >>> round(ndcg_at_k(jnp.array([3.0, 2.0, 1.0]), jnp.array([0, 0, 1]), k=3).item(), 3)
@@ -64,11 +87,32 @@ def ndcg_at_k(scores: Scores, labels: Labels, *, k: int, where: Mask | None = No
     """
     mask = as_mask(where, scores.shape)
     gains = jnp.where(mask, jnp.asarray(labels, jnp.float32), 0)
-    top = _top(scores, k, mask)
-    discounts = 1 / jnp.log2(jnp.arange(top.shape[-1], dtype=jnp.float32) + 2)
-    ranked, ideal = jnp.take_along_axis(gains, top, -1), jax.lax.top_k(gains, top.shape[-1])[0]
-    dcg = functools.partial(jnp.dot, b=discounts, precision="highest")
-    return divide_or_zero(dcg(ranked), dcg(ideal))
+    ranked = jnp.take_along_axis(gains, _top(scores, k, mask), -1)
+    if unscored is not None:
+        places = jax.lax.broadcasted_iota(jnp.float32, (*gains.shape[:-1], k), gains.ndim - 1)
+        missed = jnp.where(places < jnp.asarray(unscored, jnp.float32)[..., None], 1.0, 0.0)
+        gains = jnp.concatenate([gains, missed], axis=-1)
+    return divide_or_zero(_dcg(ranked), _dcg(jax.lax.top_k(gains, min(k, gains.shape[-1]))[0]))
+
+
+@checks_shapes
+def ndcg_from_ranks(
+    ranks: Float[Array, " answer"], queries: Int[Array, " answer"], num_queries: int
+) -> Float[Array, " query"]:
+    """Each query's NDCG with no cut-off, from the `filtered_rank` of each of its answers.
+
+    `queries` says whose each answer is. A query's other answers are left out of its ranks.
+
+    >>> ndcg_from_ranks(jnp.array([1.0, 1.0, 3.0]), jnp.array([0, 0, 1]), 2).tolist()
+    [1.0, 0.5]
+    """
+    queries, ranks = jax.lax.sort((jnp.asarray(queries), as_float(ranks)), num_keys=2)
+    ahead = as_float(jnp.arange(len(queries)) - jnp.searchsorted(queries, queries))
+    found, best = (
+        jax.ops.segment_sum(_discount(at), queries, num_queries)
+        for at in (ranks + ahead, 1 + ahead)
+    )
+    return divide_or_zero(found, best)
 
 
 @checks_shapes
@@ -147,6 +191,15 @@ def accuracy(
     return masked_mean(as_float(correct), where)
 
 
+def _discount(ranks: Array) -> Array:
+    return 1 / jnp.log2(1 + ranks)
+
+
+def _dcg(gains: Array) -> Array:
+    ranks = jnp.arange(1, gains.shape[-1] + 1, dtype=jnp.float32)
+    return jnp.dot(gains, _discount(ranks), precision="highest")
+
+
 def _sort_keys(scores: Array, mask: Array) -> Array:
     """Keeps the order of the scores, with NaN below them all and masked entries below NaN."""
     scores = as_float(scores)
@@ -159,12 +212,15 @@ def _top(scores: Array, k: int, mask: Array) -> Int[Array, "... k"]:
     return jax.lax.top_k(_sort_keys(scores, mask), min(k, scores.shape[-1]))[1]
 
 
-def _counts(scores: Array, labels: Array, k: int, where: Array | None) -> tuple[Array, ...]:
+def _counts(
+    scores: Array, labels: Array, k: int, where: Array | None, unscored: Array | None = None
+) -> tuple[Array, ...]:
     """How many items are both in the top k and relevant, in the top k, and relevant."""
     mask = as_mask(where, scores.shape)
     relevant = mask & (as_float(labels) > 0)
     hits = jnp.take_along_axis(relevant, _top(scores, k, mask), -1).sum(-1)
-    return as_float(hits), as_float(jnp.minimum(mask.sum(-1), k)), as_float(relevant.sum(-1))
+    wanted = as_float(relevant.sum(-1)) + (0 if unscored is None else jnp.asarray(unscored, float))
+    return as_float(hits), as_float(jnp.minimum(mask.sum(-1), k)), wanted
 
 
 def _search_sorted(ordered: Array, keys: Array, side: str) -> Array:

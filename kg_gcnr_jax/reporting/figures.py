@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from kg_gcnr_jax.evaluation.results import Pairs
+from kg_gcnr_jax.evaluation.results import LabelledPairs
 
 BLUE, GREY, AMBER, INK = "#2457c5", "#98a1b0", "#d9822b", "#4a5363"
 ROC_POINTS = 200
@@ -97,13 +97,13 @@ def points_against_k(axes: Axes, values: Mapping[str, np.ndarray], metric: str) 
 
 
 @chart
-def roc(axes: Axes, pairs: Pairs) -> None:
+def roc(axes: Axes, pairs: LabelledPairs) -> None:
     axes.plot(*roc_points(pairs), color=BLUE, label="model", linewidth=2)
     axes.plot([0, 1], [0, 1], color=GREY, label="chance", linestyle=":")
     axes.set(xlabel="false positive rate", ylabel="true positive rate", xlim=(0, 1), ylim=(0, 1.02))
 
 
-def roc_points(pairs: Pairs) -> tuple[np.ndarray, ...]:
+def roc_points(pairs: LabelledPairs) -> tuple[np.ndarray, ...]:
     """The false and the true positive rates at a bounded number of thresholds."""
     thresholds = np.quantile(pairs.probabilities, np.linspace(0, 1, ROC_POINTS), method="lower")
     sides = (np.sort(pairs.probabilities[pairs.labels == label]) for label in (False, True))

@@ -7,10 +7,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from kg_gcnr_jax.evaluation.evaluation import measure
-from kg_gcnr_jax.evaluation.held_out import has_held_out, held_out
-from kg_gcnr_jax.evaluation.methods import SCORES
-from kg_gcnr_jax.evaluation.results import Lists, curves
+from kg_gcnr_jax.evaluation.evaluation import evaluate
+from kg_gcnr_jax.evaluation.held_out import has_held_out
+from kg_gcnr_jax.evaluation.methods import MODEL, SCORES
+from kg_gcnr_jax.evaluation.results import Lists
 from kg_gcnr_jax.evaluation.summary import Evaluation
 from kg_gcnr_jax.explaining.wording import NO_PATH
 from kg_gcnr_jax.files import atomic_path
@@ -41,7 +41,9 @@ def _page(model: Model) -> str:
     return environment.get_template("report.html").render(
         asker=model.dataset.task.asker,
         sizes=model.dataset.describe_size(),
-        accuracy=_accuracy(measure(held_out(model), DEPTH)) if has_held_out(model) else None,
+        accuracy=_accuracy(evaluate(model.held_out(), DEPTH))
+        if has_held_out(model.dataset)
+        else None,
         learning=_learning(model),
         samples=samples(model),
         no_path=NO_PATH,
@@ -50,43 +52,42 @@ def _page(model: Model) -> str:
 
 
 def _accuracy(evaluation: Evaluation) -> dict[str, Any]:
-    metrics = evaluation.metrics(K)
-    tables, recommends = text.tables(metrics), isinstance(evaluation.judged, Lists)
+    summary, judges_lists = evaluation.summary(K), isinstance(evaluation.judged, Lists)
     drawn = {name: result for name, result in evaluation.results.items() if name not in SCORES}
     evaluation = dataclasses.replace(evaluation, results=drawn)
     headline = (
         [f"recall@{K}", f"ndcg@{K}", f"coverage@{K}"]
-        if recommends
+        if judges_lists
         else ["mrr", "hits@1", "hits@10"]
     )
     charts = _against_k(evaluation)
-    if evaluation.pairs and "auc" in metrics:
-        charts[f"ROC (AUC {metrics['auc']:.3f})"] = figures.roc(evaluation.pairs)
+    if evaluation.pairs and (auc := summary.methods[MODEL].get("auc")):
+        charts[f"ROC (AUC {auc:.3f})"] = figures.roc(evaluation.pairs)
     return {
-        "summary": text.summary(metrics),
+        "summary": text.sentences(summary.flat()),
         "headline": headline,
-        **tables,
-        "drawn": {name: tables["methods"][name] for name in drawn},
+        **summary._asdict(),
+        "drawn": {name: summary.methods[name] for name in drawn},
         "charts": charts,
-        "history_charts": _by_history(evaluation, headline[:2], recommends),
+        "history_charts": _by_history(evaluation, headline[:2], judges_lists),
     }
 
 
 def _against_k(evaluation: Evaluation) -> Charts:
-    found = {method: curves(result, DEPTH) for method, result in evaluation.results.items()}
+    found = {method: result.curves(DEPTH) for method, result in evaluation.results.items()}
     return {
         f"{name.capitalize()} at k": figures.against_k({m: of[name] for m, of in found.items()})
-        for name in evaluation.judged.counted(1)
+        for name in found[MODEL]
     }
 
 
-def _by_history(evaluation: Evaluation, names: list[str], recommends: bool) -> Charts:
+def _by_history(evaluation: Evaluation, names: list[str], judges_lists: bool) -> Charts:
     groups = dict(evaluation.by_history())
     found = {
-        method: [result[rows].metrics(K) for rows in groups.values()]
+        method: [result.metrics(K, rows) for rows in groups.values()]
         for method, result in evaluation.results.items()
     }
-    label = "likes in the history" if recommends else "facts about the head"
+    label = "likes in the history" if judges_lists else "facts about the head"
     return {
         name: figures.by_group(
             list(groups), {method: [one[name] for one in of] for method, of in found.items()}, label

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import jraph
 import numpy as np
@@ -12,49 +12,39 @@ from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.graph.graph import Graph, build_graph
-from kg_gcnr_jax.graph.newcomers import Newcomers, clue_table, likeliest
-from kg_gcnr_jax.graph.repeats import HEAT
+from kg_gcnr_jax.graph.newcomers import Newcomers, likeliest, newcomer_features
+from kg_gcnr_jax.graph.repeats import REPEAT_COLUMNS
 from kg_gcnr_jax.graph.statistics import Statistics
-from kg_gcnr_jax.sampling.interests import Queries, sample_queries
-from kg_gcnr_jax.sampling.subgraphs import Marks, SubgraphShape, cut_subgraphs
-
-
-class Batch(NamedTuple):
-    """All that scoring needs to know of some questions, besides the node vectors."""
-
-    queries: Queries
-    subgraphs: jraph.GraphsTuple | None  # None without the path score.
-    counts: Any  # [query, candidate]: how often each candidate answers the relation.
-    known: Any  # [query, candidate]: whether the graph holds this answer, so that it is closed.
-    owned: Any = None  # [query, candidate]: where items repeat, the head's fading count of each.
-    lifts: Any = None  # [query, candidate]: when completing, see `Newcomers`.
-    trends: Any = None  # [query, candidate]: with times, see `Graph.trends`.
+from kg_gcnr_jax.ops.inputs import Batch, Queries
+from kg_gcnr_jax.sampling.interests import sample_queries
+from kg_gcnr_jax.sampling.subgraphs import NodeBuffers, SubgraphShape, cut_subgraphs
 
 
 @dataclasses.dataclass
-class _Memory:
-    """What takes a pass over all nodes to make. It holds for a guest's or a what-if's graph too."""
+class _NodeCache:
+    """What takes a pass over all nodes to make. A new user's or a what-if's graph shares it."""
 
     graph: Graph
     num_candidates: int
     statistics: Statistics
-    marks: list[Marks] = dataclasses.field(default_factory=list)
+    buffers: list[NodeBuffers] = dataclasses.field(default_factory=list)
     _newcomers: dict[int, Newcomers] = dataclasses.field(default_factory=dict)
 
     def newcomers(self, relation: int) -> Newcomers:
         if relation not in self._newcomers:
-            chances = self._clues @ self.statistics.clue_weights[relation]
+            chances = self._newcomer_features @ self.statistics.newcomer_weights[relation]
             rows = slice(self.num_candidates)
             self._newcomers[relation] = likeliest(chances[rows], self.graph.counts(relation)[rows])
         return self._newcomers[relation]
 
     @functools.cached_property
     def trends(self) -> np.ndarray:
-        return self.graph.trends[: self.num_candidates].copy()
+        return self.graph.of_nodes(lambda lists: lists.trends, np.arange(self.num_candidates))
 
     @functools.cached_property
-    def _clues(self) -> Any:
-        return clue_table(self.graph, self.statistics.clues)
+    def _newcomer_features(self) -> Any:
+        answered = self.graph.answer_lists.matrix(self.graph.spare_node + 1)
+        return newcomer_features(answered, self.statistics.newcomer_relations)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,21 +52,24 @@ class BatchBuilder:
     """Builds batches from one graph, and from nothing else that varies between rounds."""
 
     graph: Graph
-    num_candidates: int
+    dataset: Dataset  # For its task and its sizes.
     statistics: Statistics
     config: ConfigDict
-    memory: _Memory
+    cache: _NodeCache
     pinned: tuple[int, ...] = ()  # Nodes that every subgraph keeps, with the edges among them.
 
     @classmethod
-    def on(
+    def on(cls, graph: Graph, dataset: Dataset, statistics: Statistics, config: ConfigDict) -> Self:
+        cache = _NodeCache(graph, dataset.num_candidates, statistics)
+        return cls(graph, dataset, statistics, config, cache)
+
+    @classmethod
+    def from_edges(
         cls, edges: Edges, dataset: Dataset, statistics: Statistics, config: ConfigDict
-    ) -> "BatchBuilder":
-        graph = build_graph(
-            edges, dataset.num_nodes, statistics.basis, dataset.task.timed, statistics.period
-        )
-        about = (graph, dataset.num_candidates, statistics)
-        return cls(*about, config, _Memory(*about))
+    ) -> Self:
+        timing = (dataset.task.timed, statistics.period)
+        graph = build_graph(edges, dataset.num_nodes, statistics.basis, *timing)
+        return cls.on(graph, dataset, statistics, config)
 
     def __call__(
         self,
@@ -86,39 +79,17 @@ class BatchBuilder:
         paths: bool = True,
     ) -> Batch:
         """`among` [candidate] marks the candidates that subgraphs should make room for."""
-        subgraphs = self.subgraphs(heads, relations, among) if paths else None
+        task, size = self.dataset.task, self.dataset.num_candidates
         distinct, which = np.unique(relations, return_inverse=True)
-        counts = np.stack([self.graph.counts(r)[: self.num_candidates] for r in distinct])
-        known = self.known(heads, relations)
-        owned = self._owned(heads, relations) if self.repeats else None
-        lifts = self._lifts(distinct)[which] if len(self.statistics.clues) else None
-        trends = np.tile(self.memory.trends, (len(heads), 1)) if self.timed else None
-        queries = self.queries(heads, relations)
-        return Batch(queries, subgraphs, counts[which], known, owned, lifts, trends)
-
-    @property
-    def timed(self) -> bool:
-        return self.graph.profiles.shape[1] > self.statistics.basis.shape[1]
-
-    @property
-    def repeats(self) -> bool:
-        return bool(self.statistics.period)
-
-    def _owned(self, heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
-        owned = np.zeros((len(heads), self.graph.guest + 1), np.float32)
-        for row, question in enumerate(zip(heads, relations, strict=True)):
-            owned[row, self.graph.answers(*question)] = self.graph.habit(*question, HEAT)
-        return owned[:, : self.num_candidates]
-
-    def _lifts(self, relations: np.ndarray) -> np.ndarray:
-        lifts = np.zeros((len(relations), self.num_candidates), np.float32)
-        np.put_along_axis(lifts, *self._newcomers(relations), axis=1)
-        return lifts
-
-    def _newcomers(self, relations: np.ndarray) -> Newcomers:
-        """Each field is [query, newcomer]."""
-        found = map(self.memory.newcomers, relations.tolist())
-        return Newcomers(*map(np.stack, zip(*found, strict=True)))
+        return Batch(
+            queries=self.queries(heads, relations),
+            subgraphs=self.subgraphs(heads, relations, among) if paths else None,
+            counts=np.stack([self.graph.counts(relation)[:size] for relation in distinct])[which],
+            known=self.known(heads, relations),
+            owned=self._owned(heads, relations) if task.repeats else None,
+            newcomer_odds=self._newcomer_odds(distinct)[which] if task.both_ends else None,
+            trends=np.tile(self.cache.trends, (len(heads), 1)) if task.timed else None,
+        )
 
     def queries(
         self, heads: np.ndarray, relations: np.ndarray, rng: np.random.Generator | None = None
@@ -129,11 +100,19 @@ class BatchBuilder:
     def subgraphs(
         self, heads: np.ndarray, relations: np.ndarray, among: np.ndarray | None = None
     ) -> jraph.GraphsTuple:
-        candidates = np.zeros(self.graph.guest + 1, bool)
-        candidates[: self.num_candidates] = True if among is None else among
-        newcomers = self._newcomers(relations) if len(self.statistics.clues) else None
-        settings = (self.statistics.novelty, self._shape, self.pinned, newcomers, self.memory.marks)
-        return cut_subgraphs(self.graph, heads, relations, candidates, *settings)
+        candidates = np.zeros(self.graph.spare_node + 1, bool)
+        candidates[: self.dataset.num_candidates] = True if among is None else among
+        return cut_subgraphs(
+            self.graph,
+            heads,
+            relations,
+            candidates,
+            self.statistics.novelty,
+            self._shape,
+            self.pinned,
+            self._newcomers(relations) if self.dataset.task.both_ends else None,
+            self.cache.buffers,
+        )
 
     def known(
         self, heads: np.ndarray, relations: np.ndarray, nodes: np.ndarray | None = None
@@ -142,12 +121,32 @@ class BatchBuilder:
 
         `nodes` are sorted; by default, they are all the candidates.
         """
-        nodes = np.arange(self.num_candidates, dtype=np.int32) if nodes is None else nodes
-        if self.repeats:
+        nodes = np.arange(self.dataset.num_candidates, dtype=np.int32) if nodes is None else nodes
+        if self.dataset.task.repeats:
             return np.zeros((len(heads), len(nodes)), bool)
-        answers = list(map(self.graph.answers, heads, relations))
-        offsets = np.cumsum([0, *map(len, answers)])
-        return AnswerSets(heads, relations, offsets, np.concatenate(answers)).labels(nodes)
+        starts, degrees = self.graph.spans(heads)
+        offsets = np.append(0, np.cumsum(degrees))
+        edges = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], degrees)
+        neighbours = AnswerSets(heads, relations, offsets, self.graph.of_edges("neighbours", edges))
+        is_asked = self.graph.of_edges("relations", edges) == np.repeat(relations, degrees)
+        return neighbours.only(is_asked).labels(nodes)
+
+    def _owned(self, heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
+        owned = np.zeros((len(heads), self.graph.spare_node + 1), np.float32)
+        for row, question in enumerate(zip(heads, relations, strict=True)):
+            counts = self.graph.repeat_feature(*question, REPEAT_COLUMNS.fading_count)
+            owned[row, self.graph.answers(*question)] = counts
+        return owned[:, : self.dataset.num_candidates]
+
+    def _newcomer_odds(self, relations: np.ndarray) -> np.ndarray:
+        odds = np.zeros((len(relations), self.dataset.num_candidates), np.float32)
+        np.put_along_axis(odds, *self._newcomers(relations), axis=1)
+        return odds
+
+    def _newcomers(self, relations: np.ndarray) -> Newcomers:
+        """Each field is [query, newcomer]."""
+        found = map(self.cache.newcomers, relations.tolist())
+        return Newcomers(*map(np.stack, zip(*found, strict=True)))
 
     @functools.cached_property
     def _shape(self) -> SubgraphShape:

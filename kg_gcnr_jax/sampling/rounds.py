@@ -1,21 +1,17 @@
 """Each training round hides some edges and asks for them, the way validation does."""
 
 import dataclasses
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.dataset.edges import Edges, linking, pair_keys
-from kg_gcnr_jax.dataset.splits import follows, giving_away, start_times
+from kg_gcnr_jax.dataset.edges import Edges, linking
+from kg_gcnr_jax.dataset.splits import giving_away, start_times
 
 LEAST_COLD = 0.03  # Cold start is always taught a little, whatever validation holds.
-MOST_COLD = 0.75
 CUT_USERS = 0.3  # With timestamps, the share of users whose history a round cuts short.
-# A network learns a few target facts by heart, so with fewer than this it is asked others too.
-ENOUGH_FACTS = 10_000
-MOST_BACKGROUND = 0.02  # The share of the background that a round may hide for that.
 
 
 class Round(NamedTuple):
@@ -25,48 +21,19 @@ class Round(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Hiding:
-    """How validation differs from the training graph, and so how rounds hide edges."""
+    """How rounds hide edges."""
 
     share: float  # Of the target edges.
     whole_pairs: bool  # Held-out pairs are unlinked, so every edge between a hidden pair goes.
     cold_heads: float  # The share of questions whose head has no history.
     cold_answers: float  # The share of answers that nobody has.
     one_cutoff: bool  # All of validation comes after all of training.
+    background: int = 0  # How many facts of other relations are hidden and asked for too.
 
     @property
     def new_answers(self) -> float:
         """The share of cold answers that the job calls for, beyond those that are always taught."""
         return max(self.cold_answers - LEAST_COLD, 0.0)
-
-    @classmethod
-    def measure(cls, dataset: Dataset, share: float) -> Self:
-        train, valid = dataset.train[dataset.is_target(dataset.train)], dataset.valid
-        whole_pairs = dataset.task.both_ends and len(valid) > 0 and _pairs_are_unlinked(dataset)
-        one_cutoff = follows(valid, train)
-        if dataset.task.asker != "user":
-            cold = (0.0, 0.0)
-        elif one_cutoff or not len(valid):
-            # A cutoff leaves as many users and items new in a round as it does in validation.
-            cold = (LEAST_COLD, LEAST_COLD)
-        else:
-            cold = (
-                _extra_cold(train.heads, np.unique(valid.heads)),
-                _extra_cold(train.tails, valid.tails),
-            )
-        return cls(share, whole_pairs, *cold, one_cutoff)
-
-
-def _pairs_are_unlinked(dataset: Dataset) -> bool:
-    """Whether validation pairs share an edge far less often than a hidden training pair would."""
-    _, which, counts = np.unique(pair_keys(dataset.train), return_inverse=True, return_counts=True)
-    expected = np.mean(counts[which][dataset.is_target(dataset.train)] > 1)
-    return bool(linking(dataset.valid, dataset.train).mean() < expected / 4)
-
-
-def _extra_cold(trained: np.ndarray, held_out: np.ndarray) -> float:
-    """The share of `held_out` that is new, beyond what hiding at random would leave so."""
-    by_chance = np.sum(np.bincount(trained) == 1) / len(trained)
-    return float(np.clip(np.mean(~np.isin(held_out, trained)) - by_chance, LEAST_COLD, MOST_COLD))
 
 
 def draw_round(dataset: Dataset, hiding: Hiding, rng: np.random.Generator) -> Round:
@@ -85,7 +52,7 @@ def draw_round(dataset: Dataset, hiding: Hiding, rng: np.random.Generator) -> Ro
         hidden, asked = _add_cold_start(edges, hidden, asked, hiding, rng)
     if not asked.any():
         hidden = asked = np.arange(len(edges)) == rng.integers(len(edges))
-    if extra := background_asked(dataset, hiding.share):
+    if extra := hiding.background:
         others = rng.choice(np.flatnonzero(~dataset.is_target(dataset.train)), extra, replace=False)
         rows, edges = np.append(rows, others), edges + dataset.train[others]
         hidden = asked = np.pad(hidden, (0, extra), constant_values=True)
@@ -96,15 +63,6 @@ def draw_round(dataset: Dataset, hiding: Hiding, rng: np.random.Generator) -> Ro
         visible &= ~linking(dataset.train, edges[hidden])
     visible[_telling_events(dataset, edges[future], edges[hidden & ~future], together)] = False
     return Round(visible, AnswerSets.of(edges[asked], dataset))
-
-
-def background_asked(dataset: Dataset, share: float) -> int:
-    """How many background facts a round asks for, when it hides `share` of the target's."""
-    if not dataset.task.both_ends:  # Only a fact's ends can both be asked for.
-        return 0
-    targets = np.count_nonzero(dataset.is_target(dataset.train))
-    wanted = share * (np.sqrt(targets * ENOUGH_FACTS) - targets)
-    return int(np.clip(wanted, 0, MOST_BACKGROUND * (len(dataset.train) - targets)))
 
 
 def _telling_events(dataset: Dataset, future: Edges, plucked: Edges, together: bool) -> np.ndarray:

@@ -2,28 +2,18 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import jraph
 import numpy as np
 
 from kg_gcnr_jax.graph.graph import Graph
 from kg_gcnr_jax.graph.newcomers import Newcomers
+from kg_gcnr_jax.ops.inputs import FACT_COLUMNS, SubgraphNodes
 from kg_gcnr_jax.sampling import walks
+from kg_gcnr_jax.sampling.pruning import EDGES_ON_OFFER, Cut, cut_batch
 
-EDGES_ON_OFFER = 32  # For each edge kept; bounds the work in a dense neighbourhood.
-
-Marks = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # The first fields of a `Scratch`.
-
-
-class SubgraphNodes(NamedTuple):
-    """The `nodes` of a subgraph. Node 0 is the head."""
-
-    rows: Any  # [node]: rows of the whole graph, -1 for padding.
-    answerable: Any  # [node]: a candidate that the head lacks, or any if items repeat.
-    walks: Any  # [node, step * lane]: the mass that the walk brought.
-    facts: Any  # [node, fact]: degrees, counts and habits.
-    profiles: Any  # [node, dim]
+# The first fields of a `Scratch`, which are as long as the graph and so are kept between calls.
+NodeBuffers = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +34,7 @@ def cut_subgraphs(
     shape: SubgraphShape,
     pinned: Sequence[int] = (),
     newcomers: Newcomers | None = None,
-    spare: list[Marks] | None = None,
+    spare: list[NodeBuffers] | None = None,
 ) -> jraph.GraphsTuple:
     """One subgraph per query, stacked on a leading axis and padded as jraph pads.
 
@@ -55,16 +45,16 @@ def cut_subgraphs(
     `spare` keeps working memory from call to call, for graphs with the same answer lists.
     """
     heads, relations = np.array(heads, np.int32), np.array(relations, np.int32)
-    cut = _empty_cut(len(heads), shape, graph.habits.shape[1])
+    cut = _empty_cut(len(heads), shape, graph.base.repeats.shape[1])
     spare = [] if spare is None else spare
-    marks = _take_marks(spare, graph.guest + 1)
-    work = _scratch(marks, graph, heads, shape)
+    buffers = _take_buffers(spare, graph.spare_node + 1)
+    work = _scratch(buffers, graph, heads, shape)
     settings = (np.array(pinned[: shape.nodes // 4], np.int32), shape.walk_edges, shape.layers)
     none = (len(heads), 0)
     newcomers = newcomers or Newcomers(np.zeros(none, np.int32), np.zeros(none, np.float32))
-    walks.cut_batch(graph, work, cut, heads, relations, candidates, novelty, newcomers, *settings)
-    spare.append(marks)
-    profiles = graph.profiles.take(np.maximum(cut.nodes, 0), axis=0)
+    cut_batch(graph, work, cut, heads, relations, candidates, novelty, newcomers, *settings)
+    spare.append(buffers)
+    profiles = graph.of_nodes(lambda lists: lists.profiles, np.maximum(cut.nodes, 0))
     profiles[cut.nodes < 0] = 0
     n_node, n_edge = cut.sizes.T
     return jraph.GraphsTuple(
@@ -78,13 +68,13 @@ def cut_subgraphs(
     )
 
 
-def _empty_cut(queries: int, shape: SubgraphShape, habits: int) -> walks.Cut:
+def _empty_cut(queries: int, shape: SubgraphShape, repeat_columns: int) -> Cut:
     nodes, edges = (queries, shape.nodes), (queries, shape.edges)
-    return walks.Cut(
+    return Cut(
         nodes=np.full(nodes, -1, np.int32),
         answerable=np.zeros(nodes, bool),
-        walks=np.zeros((*nodes, shape.walk_steps * walks.LANES), np.float32),
-        facts=np.zeros((*nodes, walks.FACTS + habits), np.float32),
+        walks=np.zeros((*nodes, shape.walk_steps * walks.WEIGHTINGS), np.float32),
+        facts=np.zeros((*nodes, len(FACT_COLUMNS) + repeat_columns), np.float32),
         senders=np.full(edges, shape.nodes - 1, np.int32),
         receivers=np.full(edges, shape.nodes - 1, np.int32),
         relations=np.zeros(edges, np.int32),
@@ -92,7 +82,7 @@ def _empty_cut(queries: int, shape: SubgraphShape, habits: int) -> walks.Cut:
     )
 
 
-def _take_marks(spare: list[Marks], nodes: int) -> Marks:
+def _take_buffers(spare: list[NodeBuffers], nodes: int) -> NodeBuffers:
     try:
         return spare.pop()
     except IndexError:  # None is made yet, or other threads have them all.
@@ -100,16 +90,18 @@ def _take_marks(spare: list[Marks], nodes: int) -> Marks:
         return slots, places, np.zeros((3, nodes), np.float32), np.full(2, -1)
 
 
-def _scratch(marks: Marks, graph: Graph, heads: np.ndarray, shape: SubgraphShape) -> walks.Scratch:
-    nodes = graph.guest + 1
-    first_step = int((graph.offsets[heads + 1] - graph.offsets[heads]).max(initial=0))
+def _scratch(
+    buffers: NodeBuffers, graph: Graph, heads: np.ndarray, shape: SubgraphShape
+) -> walks.Scratch:
+    nodes = graph.spare_node + 1
+    first_step = int(graph.spans(heads)[1].max(initial=0))
     slots = min(nodes, 1 + first_step + (shape.walk_steps - 1) * shape.walk_edges + 3 * shape.nodes)
     on_offer = first_step + EDGES_ON_OFFER * shape.edges
     longest = max(slots, on_offer) + 1
     return walks.Scratch(
-        *marks,
+        *buffers,
         reached=np.empty(slots, np.int32),
-        mass=np.zeros((shape.walk_steps + 1, slots, walks.LANES), np.float32),
+        mass=np.zeros((shape.walk_steps + 1, slots, walks.WEIGHTINGS), np.float32),
         likelihood=np.zeros(slots, np.float32),
         depths=np.empty(slots, np.int32),
         scores=np.empty(longest, np.float32),

@@ -6,11 +6,11 @@ import numpy as np
 
 from kg_gcnr_jax.config import ConfigLike, get_config
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.networks.scorer import Inputs
-from kg_gcnr_jax.ranking.view import only_visible
+from kg_gcnr_jax.graph.device import only_visible
+from kg_gcnr_jax.ops.inputs import Inputs
 from kg_gcnr_jax.sampling.batches import learned_rows
+from kg_gcnr_jax.training.choices import resolve
 from kg_gcnr_jax.training.run import Run
-from kg_gcnr_jax.training.settings import resolve
 
 
 def batches(

@@ -18,7 +18,7 @@ from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.layout import Layout
 from kg_gcnr_jax.threads import num_workers
-from kg_gcnr_jax.training.progress import Course, Standing
+from kg_gcnr_jax.training.progress import LoopContents, Progress
 from kg_gcnr_jax.training.runtime.checkpoints import Snapshot
 from kg_gcnr_jax.training.schedule import Schedule
 from kg_gcnr_jax.training.steps import State, first_state, update
@@ -38,6 +38,7 @@ class Step(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Phase:
     name: str
+    start: Params  # The parameters that it trains, as NumPy arrays.
     optimiser: optax.GradientTransformation  # Gives a direction; the loop applies the rate.
     learning_rate: float
     steps: Callable[[Place], Generator[Step, None, None]]  # Endless, from a place.
@@ -84,13 +85,13 @@ class _Best:
             self.dip = float(figures.mean())
 
 
-def fit(phase: Phase, params: Params, schedule: Schedule, course: Course) -> Params:
-    """Trains from `params` (NumPy arrays), and returns those that validation chose."""
-    clock, monitor, layout = course.clock, course.monitor, phase.layout
-    if saved := course.take_midway():
-        loop = _Loop.restore(phase, params, saved)
+def fit(phase: Phase, schedule: Schedule, progress: Progress) -> Params:
+    """Trains, and returns the parameters that validation chose."""
+    clock, monitor, layout = progress.clock, progress.monitor, phase.layout
+    if saved := progress.take_midway():
+        loop = _Loop.restore(phase, saved)
     else:
-        loop = _Loop.start(phase, params, schedule)
+        loop = _Loop.start(phase, schedule)
         clock.tick()
         monitor.check(phase.name, 0, None, loop.best.figures)
     schedule, steps = loop.schedule, contextlib.closing(phase.steps(loop.place))
@@ -98,7 +99,7 @@ def fit(phase: Phase, params: Params, schedule: Schedule, course: Course) -> Par
         for index, step in enumerate(stream):
             side_by_side = index > 0 and len(step.parts) > 1  # The first compiles, just once.
             loop.take(step, pool if side_by_side else None)
-            course.steps += 1
+            progress.steps += 1
             schedule.advance(loop.count, clock.tick())
             monitor.advance(phase.name, schedule.progress / schedule.end)
             if schedule.check_is_due:
@@ -111,7 +112,7 @@ def fit(phase: Phase, params: Params, schedule: Schedule, course: Course) -> Par
                 if schedule.finished:
                     break
                 schedule.checked(loop.best.stale_checks, now)
-            course.pause(loop.standing)
+            progress.pause(loop.contents)
     return loop.best.params
 
 
@@ -129,24 +130,26 @@ class _Loop:
     pending: Array | None = None  # The last step's loss. The host goes on while it is computed.
 
     @classmethod
-    def start(cls, phase: Phase, params: Params, schedule: Schedule) -> Self:
-        best, layout = _Best(params, phase.validate(params)), phase.layout
+    def start(cls, phase: Phase, schedule: Schedule) -> Self:
+        params, layout = phase.start, phase.layout
+        best = _Best(params, phase.validate(params))
         state = first_state(phase.optimiser, phase.averaged, layout, layout.put(params))
         return cls(phase, state, best, schedule)
 
     @classmethod
-    def restore(cls, phase: Phase, params: Params, saved: Snapshot) -> Self:
+    def restore(cls, phase: Phase, saved: Snapshot) -> Self:
+        params = phase.start
         shapes = first_state.jitted.eval_shape(phase.optimiser, phase.averaged, Layout(), params)
-        state, facts = phase.layout.put(saved.tree("state", shapes)), saved.facts["loop"]
-        best = _Best(saved.tree("best", params), np.array(facts["figures"]), *facts["best"])
+        state, metadata = phase.layout.put(saved.tree("state", shapes)), saved.metadata["loop"]
+        best = _Best(saved.tree("best", params), np.array(metadata["figures"]), *metadata["best"])
         phase.notes.update(saved.flat("notes"))
-        rest = (facts["count"], tuple(facts["place"]), facts["losses"])
-        return cls(phase, state, best, Schedule(**facts["schedule"]), *rest)
+        rest = (metadata["count"], tuple(metadata["place"]), metadata["losses"])
+        return cls(phase, state, best, Schedule(**metadata["schedule"]), *rest)
 
-    def standing(self) -> Standing:
+    def contents(self) -> LoopContents:
         self.settle()
         state, best = self.phase.layout.get(self.state), self.best
-        facts = {
+        metadata = {
             "figures": best.figures.tolist(),
             "best": (best.stale_checks, best.dip),
             "schedule": dataclasses.asdict(self.schedule),
@@ -154,7 +157,7 @@ class _Loop:
             "place": self.place,
             "losses": self.losses,
         }
-        return {"state": state, "best": best.params, "notes": self.phase.notes}, {"loop": facts}
+        return {"state": state, "best": best.params, "notes": self.phase.notes}, {"loop": metadata}
 
     def take(self, step: Step, pool: ThreadPoolExecutor | None) -> None:
         """With a `pool`, the parts' gradients are taken side by side."""
@@ -165,7 +168,7 @@ class _Loop:
             results = list(map(gradient, step.parts))
         self.settle()
         self.count, self.place = self.count + 1, step.place
-        numbers = (phase.learning_rate * self.schedule.rate, float(self.count))
+        numbers = (phase.learning_rate, self.schedule.position, float(self.count))
         self.state, self.pending = update(
             phase.optimiser, phase.layout, self.state, results, step.rows, *numbers
         )

@@ -12,11 +12,11 @@ from kg_gcnr_jax.training.runtime.monitor import Monitor
 
 LEAST_SECONDS, WORK_PER_SAVE = 20.0, 50  # Between two checkpoints, unless the config says.
 
-Standing = tuple[dict[str, Any], dict[str, Any]]  # Trees of arrays, and JSON.
+LoopContents = tuple[dict[str, Any], dict[str, Any]]  # Trees of arrays, and JSON.
 
 
 @dataclasses.dataclass
-class Course:
+class Progress:
     clock: Clock
     monitor: Monitor
     checkpoints: Checkpoints | None = None
@@ -33,10 +33,10 @@ class Course:
         if saved:
             # The mix is fitted after the last phase, so a checkpoint has nothing to tell of it.
             scores = {name: part for name, part in params.items() if name != "mix"}
-            facts, self.params = saved.facts, params | saved.tree("params", scores)
-            self.finished, self.steps = facts["finished"], facts["steps"]
-            self.clock.earlier, self.monitor.history = facts["seconds"], facts["history"]
-            self._midway = saved if "loop" in facts else None
+            metadata, self.params = saved.metadata, params | saved.tree("params", scores)
+            self.finished, self.steps = metadata["finished"], metadata["steps"]
+            self.clock.earlier, self.monitor.history = metadata["seconds"], metadata["history"]
+            self._midway = saved if "loop" in metadata else None
         self._due = self.clock.tick() + (self.seconds or LEAST_SECONDS)
 
     @property
@@ -48,16 +48,16 @@ class Course:
         saved, self._midway = self._midway, None
         return saved
 
-    def pause(self, loop: Callable[[], Standing] = lambda: ({}, {})) -> None:
+    def pause(self, loop: Callable[[], LoopContents] = lambda: ({}, {})) -> None:
         """A point that training can go on from. Saves if that is due, and stops if told to."""
         started, stopping = self.clock.now, self.clock.stopping
         if self.checkpoints is None or not (stopping or started >= self._due):
             return
-        trees, facts = loop()
-        facts |= {"finished": self.finished, "steps": self.steps}
-        facts |= {"seconds": started, "history": self.monitor.history}
+        trees, metadata = loop()
+        metadata |= {"finished": self.finished, "steps": self.steps}
+        metadata |= {"seconds": started, "history": self.monitor.history}
         first = not self.checkpoints.is_open  # That one is slow, but says nothing of the next.
-        self.checkpoints.save(Snapshot.of(trees | {"params": self.params}, facts))
+        self.checkpoints.save(Snapshot.of(trees | {"params": self.params}, metadata))
         if stopping:
             raise Unfinished(f"Saved a checkpoint at step {self.steps}.")
         now = self.clock.tick()

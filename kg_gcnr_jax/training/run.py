@@ -3,26 +3,35 @@
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
 from ml_collections import ConfigDict
 
+from kg_gcnr_jax import ops
+from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.graph.statistics import measure, remeasure
+from kg_gcnr_jax.evaluation.ranks import filtered_ranks
+from kg_gcnr_jax.evaluation.results import Ranks
+from kg_gcnr_jax.graph.statistics import graph_statistics, round_statistics
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ranking.layout import Layout
 from kg_gcnr_jax.ranking.ranker import Ranker
+from kg_gcnr_jax.ranking.scorers import build_scorer
 from kg_gcnr_jax.ranking.view import View
 from kg_gcnr_jax.sampling.batches import BatchBuilder, learned_rows
-from kg_gcnr_jax.sampling.rounds import Hiding, Round, draw_round
+from kg_gcnr_jax.sampling.rounds import Round, draw_round
+from kg_gcnr_jax.training.choices import hiding_like_validation, questions_in_round
 from kg_gcnr_jax.training.runtime import hosts
+from kg_gcnr_jax.training.runtime.identity import RunIdentity
+
+_ndcg_from_ranks = jit(2)(ops.ndcg_from_ranks)
 
 STREAMS = ("valid", "pretrain", "embedding", "paths", "mix", "batches")
-EDGES_PER_QUESTION, MOST_PASSES = 2000, 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,9 +40,13 @@ class Run:
     config: ConfigDict
     modules: Modules = dataclasses.field(default_factory=Modules)
 
+    @property
+    def identity(self) -> RunIdentity:
+        return RunIdentity(self.dataset, self.config, self.modules)
+
     @functools.cached_property
     def scorer(self) -> Scorer:
-        return Scorer.of(self.config, self.dataset, self.modules)
+        return build_scorer(self.config, self.dataset, self.modules)
 
     @functools.cached_property
     def layout(self) -> Layout:
@@ -41,12 +54,10 @@ class Run:
 
     @functools.cached_property
     def view(self) -> View:
-        statistics = measure(self.dataset, self._hiding.new_answers)
+        statistics = graph_statistics(
+            self.dataset, hiding_like_validation(self.dataset, 0.0).new_answers
+        )
         return View.of(self.dataset, statistics, self.config, "valid")
-
-    @functools.cached_property
-    def _hiding(self) -> Hiding:
-        return Hiding.measure(self.dataset, share=0.0)
 
     @functools.cached_property
     def learned(self) -> np.ndarray:
@@ -68,7 +79,7 @@ class Run:
         rng, dataset = self.rng("valid"), self.dataset
         if dataset.task.judges_lists:
             return self.valid[rng.permutation(len(self.valid))[:size]]
-        facts = dataset.valid[rng.permutation(len(dataset.valid))[: -(-size // 2)]]
+        facts = dataset.valid[rng.permutation(len(dataset.valid))[: math.ceil(size / 2)]]
         questions = AnswerSets.of(facts, dataset)
         return questions[rng.permutation(len(questions))]
 
@@ -79,14 +90,13 @@ class Run:
         """For each sampled case, a fact's reciprocal rank or a user's NDCG with no cut-off."""
         sample = self.valid_sample(self.config.checks.questions)
         own, ranks = hosts.share(len(sample)), np.zeros(len(sample.answers), np.float32)
-        ranks[np.isin(sample.owners, own)] = ranker.ranks(sample[own], self.valid)
-        ranks = hosts.gather(ranks).sum(0, dtype=float)
-        if not self.dataset.task.judges_lists:
-            return 1 / ranks
-        owners = sample.owners
-        ahead = np.arange(len(ranks)) - sample.offsets[owners]
-        gains = 1 / np.log2(1 + ranks[np.lexsort((ranks, owners))] + ahead)
-        return np.bincount(owners, gains) / np.bincount(owners, 1 / np.log2(2 + ahead))
+        ranks[np.isin(sample.owners, own)] = filtered_ranks(ranker, sample[own], self.valid)
+        ranks = hosts.gather(ranks).sum(0)
+        if not len(ranks):
+            return np.zeros(0)
+        if self.dataset.task.judges_lists:
+            return np.asarray(_ndcg_from_ranks(ranks, sample.owners, len(sample)), float)
+        return Ranks(ranks, np.isfinite(ranks)).values(1)["mrr"]
 
     def rounds(
         self,
@@ -99,21 +109,21 @@ class Run:
 
         `kept` marks the edges that EIP pruning leaves for a round.
         """
-        hiding = dataclasses.replace(self._hiding, share=share)
+        hiding = hiding_like_validation(self.dataset, share)
         for index in itertools.count(first):
             rng = self.rng(stream, index)
             visible, questions = draw_round(self.dataset, hiding, rng)
             visible = visible & kept(index) if kept else visible
             edges = self.dataset.train[visible]
-            statistics = remeasure(self.view.statistics, edges, self.dataset, hiding.new_answers)
-            builder = BatchBuilder.on(edges, self.dataset, statistics, self.config)
+            statistics = round_statistics(
+                self.view.statistics, edges, self.dataset, hiding.new_answers
+            )
+            builder = BatchBuilder.from_edges(edges, self.dataset, statistics, self.config)
             yield Round(visible, questions), builder, rng
 
     def draw(self, questions: AnswerSets, size: int, rng: np.random.Generator) -> list[AnswerSets]:
         """A round's questions in batches. As in the metrics, each user or fact counts once."""
         rows = np.arange(len(questions)) if self.dataset.task.judges_lists else questions.owners
-        # Building a large graph for a few questions takes longer than asking them again.
-        worth = min(len(self.dataset.train) // EDGES_PER_QUESTION, MOST_PASSES * len(questions))
-        count = max(len(questions), worth)
+        count = questions_in_round(self.dataset, len(questions))
         batches = np.resize(rng.permutation(rows)[:count], (max(1, round(count / size)), size))
         return [questions[batch] for batch in batches]

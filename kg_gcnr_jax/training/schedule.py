@@ -3,7 +3,18 @@
 import dataclasses
 import math
 
-WARM_UP = 0.02  # The share of a phase over which the rate rises.
+import jax
+import optax
+
+WARM_UP, COOL_DOWN = 0.02, 0.6  # The shares of a phase over which the rate rises, and falls.
+# The learning rate as a share of its peak, at a position from 0 to 1.
+RATE_CURVE = optax.join_schedules(
+    [
+        optax.linear_schedule(0.05, 1.0, WARM_UP - 1e-3),  # type: ignore[arg-type]
+        optax.linear_schedule(1.0, 0.0, COOL_DOWN),  # type: ignore[arg-type]
+    ],
+    [1 - COOL_DOWN],  # type: ignore[list-item]
+)
 WORK_PER_CHECK = 4  # Under a budget, steps get at least this many times a check's seconds.
 
 
@@ -18,7 +29,7 @@ class Schedule:
 
     progress: float = 0.0
     end: float = 1.0
-    cool_down: float = 0.6  # The last stretch, over which the rate falls to zero.
+    cool_down: float = COOL_DOWN  # The last stretch, over which the rate falls to zero.
     _next_check: int = 1
     _started: float = math.nan
     _stepped: float = math.nan
@@ -26,9 +37,15 @@ class Schedule:
     _no_check_before: float = -math.inf
 
     @property
+    def position(self) -> float:
+        """On `RATE_CURVE`. A phase that stops early runs through the rest of its fall faster."""
+        left = (self.end - self.progress) / self.cool_down
+        return self.progress if left >= 1 else 1 - COOL_DOWN * left
+
+    @property
     def rate(self) -> float:
-        """As a share of the peak."""
-        return min((self.progress + 1e-3) / WARM_UP, 1, (self.end - self.progress) / self.cool_down)
+        with jax.numpy_dtype_promotion("standard"):
+            return float(RATE_CURVE(self.position))
 
     @property
     def finished(self) -> bool:

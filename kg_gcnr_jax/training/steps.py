@@ -1,5 +1,6 @@
 """One optimiser step, on the rows of the table that it needs."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -10,6 +11,7 @@ from jaxtyping import Array
 from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.layout import Layout, is_table
+from kg_gcnr_jax.training.schedule import RATE_CURVE
 
 AVERAGED_SHARE = 0.05  # The running mean covers about this share of the steps so far.
 
@@ -20,13 +22,15 @@ class State(NamedTuple):
     average: Params | None
 
 
-def adam(speeds: dict[str, float]) -> optax.GradientTransformation:
+@functools.cache  # An optimiser is a static argument, so the same one must come back.
+def adam(**speeds: float) -> optax.GradientTransformation:
     """Adam's direction, times a factor for each parameter that `speeds` names."""
 
-    def scale(directions: Any, _: Any) -> Any:
-        return jax.tree.map_with_path(lambda at, x: speeds.get(at[-1].key, 1.0) * x, directions)
+    def groups(params: Params) -> Any:
+        return jax.tree.map_with_path(lambda path, _: str(speeds.get(path[-1].key, 1.0)), params)
 
-    return optax.chain(optax.scale_by_adam(b2=0.99), optax.stateless(scale))
+    scales: Any = {str(speed): optax.scale(speed) for speed in {1.0, *speeds.values()}}
+    return optax.chain(optax.scale_by_adam(b2=0.99), optax.multi_transform(scales, groups))
 
 
 def take_rows(tree: Any, rows: Array | None) -> Any:
@@ -54,13 +58,15 @@ def update(
     state: State,
     results: list[tuple[Array, Params]],
     rows: Array | None,
-    rate: float,
+    peak_rate: float,
+    position: float,
     count: float,
 ) -> tuple[State, Array]:
     loss, gradients = jax.tree.map(lambda *parts: sum(parts) / len(parts), *results)
     params, moments, average = take_rows(state, rows)
     with jax.numpy_dtype_promotion("standard"):  # Optax fails if the caller has made it strict.
         directions, moments = optimiser.update(gradients, moments, params)
+        rate = peak_rate * RATE_CURVE(position)
     params = jax.tree.map(lambda value, direction: value - rate * direction, params, directions)
     if average is not None:
         average = optax.incremental_update(params, average, 1 / (1 + AVERAGED_SHARE * count))  # type: ignore[assignment]

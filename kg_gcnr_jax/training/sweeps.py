@@ -5,11 +5,9 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from ml_collections import ConfigDict
 
 from kg_gcnr_jax.buckets import is_bucket
@@ -17,23 +15,20 @@ from kg_gcnr_jax.config import get_config, model_settings
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.evaluation import methods
-from kg_gcnr_jax.evaluation.evaluation import measure
-from kg_gcnr_jax.evaluation.held_out import HeldOut, held_out
-from kg_gcnr_jax.evaluation.results import curves
+from kg_gcnr_jax.evaluation.evaluation import evaluate
+from kg_gcnr_jax.evaluation.held_out import own_part
 from kg_gcnr_jax.files import atomic_path, damage_of
 from kg_gcnr_jax.inference.answers import Answers
 from kg_gcnr_jax.inference.model import Model, load
 from kg_gcnr_jax.inference.saving import is_finished
 from kg_gcnr_jax.reading.reading import read
-from kg_gcnr_jax.reporting import figures
+from kg_gcnr_jax.reporting.sweeps import RunResult, sweep_table, write_sweep_figures
 from kg_gcnr_jax.training.grids import GridLike, Point, points_of
 from kg_gcnr_jax.training.runtime.identity import digest, fingerprint
 from kg_gcnr_jax.training.trainer import train
 
 K, DEPTH = 10, 50
 TABLE = "results.tsv"
-
-Result = dict[str, dict[str, Any]]  # A run's `metrics`, and its `curves` against k.
 
 
 def sweep(
@@ -89,9 +84,9 @@ def sweep(
     if not all(path.exists() for paths in results.values() for path in paths):
         return None
     found = {name: list(map(_read_result, paths)) for name, paths in results.items()}
-    table = _table(found)
+    table = sweep_table(found)
     table.write(Path(workdir, TABLE))
-    _write_figures(found, Path(workdir))
+    write_sweep_figures(found, Path(workdir))
     return table
 
 
@@ -108,49 +103,15 @@ def _write_result(path: Path, dataset: Dataset, config: ConfigDict, on_test: boo
         partial.write_text(json.dumps(_score(model, on_test)), encoding="utf-8")
 
 
-def _read_result(path: Path) -> Result:
+def _read_result(path: Path) -> RunResult:
     with damage_of(str(path)):
         return json.loads(path.read_bytes())
 
 
-def _score(model: Model, on_test: bool) -> Result:
-    valid = model.dataset.valid
-    held = held_out(model) if on_test else HeldOut("valid", model.ranker("valid"), valid, valid[:0])
-    evaluation = measure(held, DEPTH, {methods.MODEL: methods.model})
+def _score(model: Model, on_test: bool) -> RunResult:
+    held = own_part(model.dataset, model.ranker_on, "test" if on_test else "valid")
+    evaluation = evaluate(held, DEPTH, {methods.MODEL: methods.model})
     metrics = evaluation.judged.metrics(K) | (
         evaluation.pairs.metrics() if evaluation.pairs else {}
     )
-    return {"metrics": metrics, "curves": curves(evaluation.judged, DEPTH)}
-
-
-def _gathered(found: Mapping[str, list[Result]], kind: str) -> dict[str, dict[str, np.ndarray]]:
-    """By metric and then by point, the values of each seed."""
-    names = next(iter(found.values()))[0][kind]
-    return {
-        name: {
-            point: np.array([r[kind].get(name, np.nan) for r in runs])
-            for point, runs in found.items()
-        }
-        for name in names
-    }
-
-
-def _table(found: Mapping[str, list[Result]]) -> Answers:
-    columns: dict[str, list] = {"point": list(found), "seeds": [len(of) for of in found.values()]}
-    for name, values in _gathered(found, "metrics").items():
-        columns[name] = [float(of.mean()) for of in values.values()]
-        if min(columns["seeds"]) > 1:
-            columns[f"{name} sd"] = [float(of.std(ddof=1)) for of in values.values()]
-    return Answers(columns)
-
-
-def _write_figures(found: Mapping[str, list[Result]], folder: Path) -> None:
-    charts = {
-        name.replace("@", "-at-"): figures.by_point(values, name)
-        for name, values in _gathered(found, "metrics").items()
-    }
-    for name, values in _gathered(found, "curves").items():
-        charts[f"{name}-at-k"] = figures.points_against_k(values, name)
-    for name, chart in charts.items():
-        with atomic_path(folder / f"{name}.svg") as partial:
-            partial.write_text(chart, encoding="utf-8")
+    return {"metrics": metrics, "curves": evaluation.judged.curves(DEPTH)}

@@ -9,13 +9,13 @@ import numpy as np
 from planted import SMALL
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.ranking import ranker as ranking
+from kg_gcnr_jax.ranking import vectors
 from kg_gcnr_jax.training import steps as updates
-from kg_gcnr_jax.training import trainer
+from kg_gcnr_jax.training.choices import resolve
 from kg_gcnr_jax.training.phases import embedding as embedding_phase
 from kg_gcnr_jax.training.phases import pretrain as pretrain_phase
+from kg_gcnr_jax.training.phases.start import initial_params
 from kg_gcnr_jax.training.run import Run
-from kg_gcnr_jax.training.settings import resolve
 
 
 def largest(lowered):
@@ -28,10 +28,8 @@ def main():
     dataset = kg.read(kg={"head": ends[0], "relation": ["r"] * len(ends[0]), "tail": ends[1]})
     changes = {"devices.split_table": True, "embedding.candidates": 256, "paths.enabled": False}
     run = Run(dataset, resolve(kg.get_config(SMALL, changes), dataset))
-    layout, params = run.layout, trainer.initial_params(run)
-    state = updates.first_state(
-        embedding_phase.OPTIMISER, True, layout, layout.put(params["embedding"])
-    )
+    layout, params = run.layout, initial_params(run)
+    state = updates.first_state(updates.adam(), True, layout, layout.put(params["embedding"]))
     (examples,) = next(embedding_phase.embedding_phase(run, params, None).steps((0, 0))).parts
     (facts,) = next(pretrain_phase.pretrain_phase(run, params).steps((0, 0))).parts
     step = (run.scorer, layout, "softmax", state.params, examples, 0.1)
@@ -40,16 +38,18 @@ def main():
     ]
     sampling = Run(dataset, kg.get_config(run.config, {"embedding.sample_above": 0}))
     (sample,) = next(embedding_phase.embedding_phase(sampling, params, None).steps((0, 0))).parts
-    moved = (embedding_phase.OPTIMISER, layout, state)
+    moved = (updates.adam(), layout, state)
     programs = {
         "pretrain": pretrain_phase._gradient.jitted.lower(layout, state.params, facts, 0.1, 0.1),
-        "update some rows": updates.update.jitted.lower(*moved, some_rows, facts.rows, 0.1, 1.0),
+        "update some rows": updates.update.jitted.lower(
+            *moved, some_rows, facts.rows, 0.1, 0.5, 1.0
+        ),
         "embedding": embedding_phase._gradient.jitted.lower(*step),
         "sampled": embedding_phase._gradient.jitted.lower(*step[:4], sample, 0.1),
         "update all rows": updates.update.jitted.lower(
-            *moved, [(1.0, state.params)], None, 0.1, 1.0
+            *moved, [(1.0, state.params)], None, 0.1, 0.5, 1.0
         ),
-        "encode": ranking._encode_split.jitted.lower(
+        "encode": vectors._encode_split.jitted.lower(
             run.scorer, layout, state.params, *examples.graph
         ),
     }

@@ -112,7 +112,9 @@ def test_the_training_steps_and_the_scorer_lower_for_accelerators(monkeypatch, f
         def train(start, part, rows, phase=phase):
             state = updates.first_state(phase.optimiser, phase.averaged, phase.layout, start)
             results = [phase.gradient(start, part)]
-            return updates.update(phase.optimiser, phase.layout, state, results, rows, 0.1, 1.0)
+            return updates.update(
+                phase.optimiser, phase.layout, state, results, rows, 0.1, 0.5, 1.0
+            )
 
         step = next(phase.steps((0, 0)))
         programs.append((train, start, step.parts[0], step.rows))

@@ -25,22 +25,22 @@ import kg_gcnr_jax as kg
 from kg_gcnr_jax import buckets, compiling
 from kg_gcnr_jax.tables.formats import sql
 from kg_gcnr_jax.training import steps as updates
-from kg_gcnr_jax.training.progress import Course
+from kg_gcnr_jax.training.progress import Progress
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime import checkpoints, workdirs
 
 
 def signal_at(monkeypatch, steps, number=signal.SIGTERM):
     """The signal comes after each of these steps, and is heard after the next."""
-    pause, left = Course.pause, set(steps)
+    pause, left = Progress.pause, set(steps)
 
-    def signalling(course, *arguments):
-        pause(course, *arguments)
-        if course.steps in left:
-            left.remove(course.steps)
+    def signalling(progress, *arguments):
+        pause(progress, *arguments)
+        if progress.steps in left:
+            left.remove(progress.steps)
             signal.raise_signal(number)
 
-    monkeypatch.setattr(Course, "pause", signalling)
+    monkeypatch.setattr(Progress, "pause", signalling)
 
 
 def stopped(monkeypatch, run, config=SHORT, **options):
@@ -160,7 +160,7 @@ def test_a_damaged_or_newer_checkpoint_is_named(monkeypatch, facts, tmp_path):
 
 def test_a_second_job_in_the_same_folder_is_refused(facts, tmp_path):
     words = [*train_words(tmp_path / "data", SHORT), "--workdir", tmp_path / "run"]
-    with workdirs.opened(tmp_path / "run", Run(facts.dataset, facts.config)):
+    with workdirs.opened(tmp_path / "run", Run(facts.dataset, facts.config).identity):
         assert "Another job" in refusal(*words)[0]
 
 

@@ -5,6 +5,7 @@ import errno
 import functools
 import hashlib
 import http.server
+import os
 import subprocess
 import sys
 import tarfile
@@ -75,6 +76,14 @@ def test_a_full_disk_is_named_and_leaves_the_earlier_result(tmp_path):
         partial.write_text("half")
         raise OSError(errno.ENOSPC, "full")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_file_reaches_the_disk_before_it_takes_its_name(tmp_path, monkeypatch):
+    named_at_flush = []
+    monkeypatch.setattr(os, "fsync", lambda _: named_at_flush.append((tmp_path / "a").exists()))
+    with atomic_path(tmp_path / "a") as partial:
+        partial.write_text("whole")
+    assert named_at_flush == [False, True]  # The file, and then the folder with its new name.
 
 
 def test_a_folder_replaces_a_full_folder(tmp_path):

@@ -9,7 +9,7 @@ import scipy.sparse
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.evaluation import baselines
-from kg_gcnr_jax.graph.statistics import measure
+from kg_gcnr_jax.graph.statistics import graph_statistics
 from kg_gcnr_jax.ranking.view import View
 
 
@@ -67,5 +67,5 @@ def test_tuning_fades_old_likes_where_tastes_move_on(films):
     rows = [(u, (start + 2 * t) % 100, t) for u, start in enumerate(starts) for t in range(20)]
     users, items, times = np.array(rows).T
     dataset = kg.read(interactions={"user": users, "item": items, "timestamp": times + 10**9})
-    view = View.of(dataset, measure(dataset), films.config, "test")
+    view = View.of(dataset, graph_statistics(dataset), films.config, "test")
     assert baselines.tuned(view)[1]["fading"] > 0

@@ -134,7 +134,7 @@ def test_the_result_is_flat_json_and_the_same_each_time(films, own):
 def test_the_valid_part_is_scored_when_there_is_no_test_part(untested):
     metrics = untested[0].evaluate()
     assert (metrics["part"], metrics["rows"]) == ("valid", len(untested[0].dataset.valid))
-    assert "a little high" in metrics_table(metrics)
+    assert "a little high" in metrics_table(untested[0].summarise())
 
 
 def test_a_run_with_no_held_out_rows_asks_for_a_file_and_scores_one(untested):
@@ -144,8 +144,8 @@ def test_a_run_with_no_held_out_rows_asks_for_a_file_and_scores_one(untested):
     assert model.evaluate(pairs(untested[1]))["ease/recall@10"] > 0.2
 
 
-def test_the_table_puts_each_figure_under_its_name(own):
-    lines = [line.split() for line in metrics_table(own).splitlines()]
+def test_the_table_puts_each_figure_under_its_name(films, own):
+    lines = [line.split() for line in metrics_table(films.summarise()).splitlines()]
     names = next(line for line in lines if line[:1] == ["recall@10"])
     ease = next(line for line in lines if line[:1] == ["ease"])
     assert ease[1:] == [f"{own[f'ease/{name}']:.4f}" for name in names[:5]]

@@ -4,14 +4,14 @@ import re
 import jax
 import numpy as np
 import pytest
-from planted import GENRES, JOBS, fact_tables, film_tables
+from planted import GENRES, JOBS, SMALL, fact_tables, film_tables
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.rules import ReadingRules
 from kg_gcnr_jax.explaining.explainer import Explainer
 from kg_gcnr_jax.explaining.wording import NO_PATH
-from kg_gcnr_jax.ranking.lists import ask_as_guest
-from kg_gcnr_jax.ranking.ranker import Edit
+from kg_gcnr_jax.ranking.lists import new_user_request
+from kg_gcnr_jax.ranking.ranker import EditedGraph
 from kg_gcnr_jax.tables.options import ReadOptions
 
 LIKES = set(zip(*film_tables()["interactions"].values(), strict=True))
@@ -43,10 +43,12 @@ def test_a_new_user_is_served_by_history_or_by_attributes_alone(films, taste):
 
 def test_a_new_user_with_an_old_users_rows_gets_that_users_vector(films):
     ranker, (user,) = films.ranker("answers"), films.dataset.users.rows(["u3"])
-    graph = ranker.view.builder.graph
-    own = graph.edges_of(user)
-    ask = ask_as_guest(ranker, graph.relations[own], graph.neighbours[own])
-    np.testing.assert_allclose(ranker.head_vector(ask.edit)[0], ranker.encoded[1][user], atol=1e-5)
+    graph = ranker.view.graph
+    own = graph.list_of(user)
+    ask = new_user_request(ranker, own.relations, own.neighbours)
+    np.testing.assert_allclose(
+        ranker.head_vector(ask.edit)[0], ranker.vectors.nodes[user], atol=1e-5
+    )
 
 
 def test_a_new_item_is_recommended_from_its_attributes_alone(films):
@@ -200,7 +202,7 @@ def test_the_pure_scorer_has_finite_gradients(facts):
 
 def test_a_list_is_explained_in_few_scorings_and_each_top_path_matters_alone(films, monkeypatch):
     ranker, (head,) = films.ranker("answers"), films.dataset.users.rows(["u1"])
-    explainer = Explainer(ranker, Edit(ranker.view.builder.graph, head), 0, None)
+    explainer = Explainer(ranker, EditedGraph(ranker.view.graph, head), 0, None)
     answers = films.dataset.items.rows(films.recommend("u1")["item"])
     removals, score = [], Explainer.scores_without
     monkeypatch.setattr(Explainer, "scores_without", lambda *a: removals.append(a) or score(*a))
@@ -209,3 +211,21 @@ def test_a_list_is_explained_in_few_scorings_and_each_top_path_matters_alone(fil
     whole = score(explainer, ())
     falls = [whole[a] - score(explainer, p[0])[a] for a, p in zip(answers, found, strict=True) if p]
     assert len(falls) >= 8 and min(falls) > 0
+
+
+def test_a_reason_through_friends_counts_them_truly_and_names_none():
+    """Each club of five likes its own films, and its first member has no likes of their own."""
+    members = [(f"club{club}-{n}", club, n) for club in range(40) for n in range(5)]
+    likes = [(who, f"f{4 * club + (n + at) % 4}") for who, club, n in members if n for at in (0, 1)]
+    friends = [(who, f"club{club}-{m}") for who, club, n in members for m in range(5) if m != n]
+    tables = {
+        "interactions": dict(zip(("user", "item"), zip(*likes, strict=True), strict=True)),
+        "social": dict(zip(("user", "friend"), zip(*friends, strict=True), strict=True)),
+    }
+    config = kg.get_config(SMALL, {"embedding.enabled": False})
+    answers = kg.train(kg.read(**tables), config, verbose=False).recommend(
+        "club3-0", k=4, explain=True
+    )
+    assert set(answers["item"]) == {"f12", "f13", "f14", "f15"}
+    assert all("liked by 2 of this user's friends" in text for text in answers["explanation"])
+    assert "club" not in " ".join(answers["explanation"])

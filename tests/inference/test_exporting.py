@@ -58,6 +58,9 @@ def test_the_stated_accuracy_is_that_of_an_exact_index(exported):
         top = [("item", item) for item in order if ("item", item) not in has][:10]
         recalls.append(len(wants.intersection(top)) / len(wants))
     assert description["accuracy"]["recall@10"] == pytest.approx(np.mean(recalls))
+    first = users[description["scorer"]["example_queries"][0]]
+    nearest = sorted(items, key=lambda item: -items[item] @ first)[:10]
+    assert description["vectors"]["example_answers"][0] == nearest
     assert json.loads((folder / "export.json").read_text()) == description
 
 

@@ -12,6 +12,7 @@ from recipes import blocks, run_recipe, write_csv
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.explaining.wording import KNOWN, PRUNED
 from kg_gcnr_jax.sampling.rounds import Hiding, draw_round
+from kg_gcnr_jax.training.choices import background_asked
 
 DRUGS = [f"drug{n}" for n in range(60)]
 
@@ -56,7 +57,7 @@ def test_background_relations_are_neither_asked_nor_scored(job):
 
 def test_a_small_target_borrows_questions_from_a_little_of_the_background(job):
     dataset = job[2].dataset
-    hiding = Hiding(0.1, False, 0, 0, False)
+    hiding = Hiding(0.1, False, 0, 0, False, background_asked(dataset, 0.1))
     visible, questions = draw_round(dataset, hiding, np.random.default_rng(0))
     background = ~dataset.is_target(dataset.train)
     assert 0.015 < np.mean(~visible[background]) <= 0.02

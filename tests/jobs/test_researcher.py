@@ -18,7 +18,7 @@ from recipes import run_recipe, write_csv
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.config import flatten
-from kg_gcnr_jax.networks.scorer import Scorer
+from kg_gcnr_jax.ranking.scorers import build_scorer
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_convolution.py"
 
@@ -62,7 +62,7 @@ def test_the_short_example_swaps_the_convolution_trains_saves_and_loads(tmp_path
 
 def test_the_other_parts_can_be_replaced_and_every_parameter_gets_a_gradient(films):
     own = kg.Modules(interests=MeanInterests(), encoder=PlainEncoder(), paths=WalksAlone())
-    scorer = Scorer.of(films.config, films.dataset, own)
+    scorer = build_scorer(films.config, films.dataset, own)
     inputs, labels = next(kg.batches(films.dataset, films.config))
 
     @jax.jit

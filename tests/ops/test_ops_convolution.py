@@ -204,3 +204,18 @@ def test_a_graph_batched_after_it_was_prepared_is_refused():
     prepared = ops.prepare_graph(random_graph())
     with pytest.raises(ValueError, match="after batching and padding"):
         ops.neighbour_mean(jraph.batch_np([prepared, prepared]))
+
+
+@pytest.mark.parametrize("prepare", [lambda graph: graph, ops.prepare_graph])
+def test_an_overlay_gives_the_means_of_the_graph_with_its_changes_made(prepare):
+    rng = np.random.default_rng(0)
+    nodes, edges = rng.normal(size=(9, 3)).astype(np.float32), rng.integers(8, size=(2, 20))
+    added, sizes = np.array([[8, 1, 0], [2, 8, 0]]), {"n_node": np.array([9]), "n_edge": None}
+
+    def graph(edges):
+        return jraph.GraphsTuple(nodes, None, edges[1], edges[0], None, **sizes)
+
+    changes = (*np.hstack([added, edges[:, :12]]), np.float32([1, 1, 0] + [-1] * 12))
+    expected = ops.neighbour_mean(graph(np.hstack([added[:, :2], edges[:, 12:]])))
+    found = jax.jit(ops.neighbour_mean)(ops.overlay_edges(prepare(graph(edges)), *changes))
+    np.testing.assert_allclose(found, expected, atol=1e-5)

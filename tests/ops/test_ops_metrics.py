@@ -101,3 +101,20 @@ def test_an_answer_never_found_scores_zero():
     ranks = np.float32([1, 4, np.inf, np.nan])
     assert ops.mean_reciprocal_rank(ranks) == 1.25 / 4
     assert ops.hits_at_k(ranks, 4) == 0.5
+
+
+@pytest.mark.parametrize("name", ["recall_at_k", "f1_at_k", "ndcg_at_k"])
+def test_an_unscored_relevant_item_counts_as_one_at_the_end_of_the_list(name):
+    scores, labels = np.float32([3, 2, 1, 0, -1]), np.array([0, 1, 0, 1, 1])
+    metric = getattr(ops, name)
+    assert_allclose(metric(scores[:3], labels[:3], k=3, unscored=2), metric(scores, labels, k=3))
+
+
+def test_ndcg_from_filtered_ranks_equals_that_of_the_whole_lists():
+    scores = np.random.default_rng(0).normal(size=(3, 9)).astype(np.float32)
+    labels = np.arange(9) % np.array([[2], [4], [9]]) == 0
+    queries, answers = np.nonzero(labels)
+    ranks = ops.filtered_rank(scores[queries], answers, where=~labels[queries])
+    assert_allclose(
+        ops.ndcg_from_ranks(ranks, queries, 3), ops.ndcg_at_k(scores, labels, k=9), 1e-5
+    )

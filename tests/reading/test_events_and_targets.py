@@ -8,9 +8,10 @@ from planted import as_events, as_table, film_tables, language_facts, shop_rows
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.edges import Edges, linking
-from kg_gcnr_jax.graph.repeats import HALF_LIVES, merge
+from kg_gcnr_jax.graph.repeats import HALF_LIVES, merge_repeats
 from kg_gcnr_jax.reading.updating import read_held_out, update_dataset
 from kg_gcnr_jax.sampling.rounds import Hiding, draw_round
+from kg_gcnr_jax.training.choices import hiding_like_validation
 
 DAY, START = 86_400, 1_700_000_000
 
@@ -63,7 +64,7 @@ def test_a_held_out_purchase_takes_its_view_and_cart_along():
     assert not linking(dataset.train, dataset.valid + dataset.test).any()
     assert len(dataset.with_test) == 2 * len(dataset.test) > 0
     assert sum(row[1] == "other" for row in spelt(dataset, dataset.train)) == 200
-    round_ = draw_round(dataset, Hiding.measure(dataset, 0.2), np.random.default_rng(0))
+    round_ = draw_round(dataset, hiding_like_validation(dataset, 0.2), np.random.default_rng(0))
     hidden = dataset.train[~round_.visible & dataset.is_target(dataset.train)]
     assert len(hidden) and not linking(dataset.train[round_.visible], hidden).any()
 
@@ -139,7 +140,7 @@ def test_later_files_count_a_repeat_and_a_row_given_twice_once():
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(3, 5), st.integers(0, 9)), max_size=30))
 def test_an_edge_keeps_its_count_and_its_last_time(rows):
     users, items, times = np.array(rows, int).reshape(-1, 3).T
-    edges, habits = merge(Edges.of(users, 0, items, times), period=2.0)
+    edges, habits = merge_repeats(Edges.of(users, 0, items, times), period=2.0)
     assert len(edges) == len({row[:2] for row in rows})
     for user, item, last, habit in zip(edges.heads, edges.tails, edges.times, habits, strict=True):
         own = np.unique(times[(users == user) & (items == item)])
@@ -163,7 +164,7 @@ def test_a_targets_split_holds_out_every_edge_between_its_pairs(one_file):
     assert {row[2] for row in spelt(dataset, dataset.valid + dataset.test)} == {"speaks"}
     assert len(dataset.with_test) == len(dataset.test) == 30
     assert not linking(dataset.train, dataset.valid + dataset.test).any()
-    assert Hiding.measure(dataset, 0.1).whole_pairs
+    assert hiding_like_validation(dataset, 0.1).whole_pairs
 
 
 def test_given_splits_keep_their_twins_and_tell_how_many_pairs_are_linked():

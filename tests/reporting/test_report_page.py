@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.vocabulary import Vocabulary
-from kg_gcnr_jax.evaluation.results import Pairs
+from kg_gcnr_jax.evaluation.results import LabelledPairs
 from kg_gcnr_jax.reporting import figures
 
 MARKUP = "<script>alert(1)</script> $x$ {{ 1 + 1 }} 映画"
@@ -115,5 +115,5 @@ def test_the_area_under_the_drawn_roc_curve_is_the_auc():
     rng = np.random.default_rng(0)
     labels = rng.random(5000) < 0.5
     scores = np.round(rng.normal(labels.astype(float)), 1)
-    false, true = figures.roc_points(Pairs(scores, labels))
+    false, true = figures.roc_points(LabelledPairs(scores, labels))
     assert -np.trapezoid(true, false) == pytest.approx(roc_auc_score(labels, scores), abs=1e-3)

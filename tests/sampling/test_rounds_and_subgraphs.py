@@ -8,10 +8,12 @@ from planted import as_table, film_tables
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.edges import Edges
-from kg_gcnr_jax.graph.graph import build_graph, with_guest
+from kg_gcnr_jax.graph.graph import build_graph
+from kg_gcnr_jax.graph.overlay import with_new_user
 from kg_gcnr_jax.sampling.interests import sample_queries
 from kg_gcnr_jax.sampling.rounds import Hiding, draw_round
 from kg_gcnr_jax.sampling.subgraphs import SubgraphShape, cut_subgraphs
+from kg_gcnr_jax.training.choices import hiding_like_validation
 
 RELATIONS = 3
 BASIS = np.eye(2 * RELATIONS, dtype=np.float32)
@@ -26,7 +28,7 @@ def random_graph(seed, nodes, edges):
 
 
 def cut(graph, heads, relations, shape):
-    candidates = np.arange(graph.guest + 1) < graph.guest
+    candidates = np.arange(graph.spare_node + 1) < graph.spare_node
     novelty = np.ones(2 * RELATIONS, np.float32)
     return cut_subgraphs(graph, np.array(heads), np.array(relations), candidates, novelty, shape)
 
@@ -46,7 +48,7 @@ def one(subgraphs, index=0):
 def test_a_subgraph_holds_only_true_edges_whatever_its_batch(seed, nodes, edges, room):
     graph, facts = random_graph(seed, nodes, edges)
     shape = SubgraphShape(nodes=8 + room // 4, edges=room, layers=3, walk_steps=3, walk_edges=room)
-    questions = [(0, 0), (1, 0), (graph.guest, 4), (0, 5)]
+    questions = [(0, 0), (1, 0), (graph.spare_node, 4), (0, 5)]
     batch = cut(graph, *zip(*questions, strict=True), shape)
     for index, (head, relation) in enumerate(questions):
         subgraph = one(batch, index)
@@ -79,7 +81,7 @@ def test_with_room_to_spare_the_walk_and_the_subgraph_are_exact():
 def test_interest_sets_are_chains_of_true_edges():
     graph, facts = random_graph(1, 30, 90)
     queries = sample_queries(graph, np.arange(31), np.zeros(31), hops=3, triples=4)
-    assert queries.set_mask[:, 2].any() and not queries.set_mask[graph.guest].any()
+    assert queries.set_mask[:, 2].any() and not queries.set_mask[graph.spare_node].any()
     for query, hop, slot in np.argwhere(queries.set_mask):
         start = queries.set_tails[query, hop - 1, slot] if hop else query
         edge = (start, queries.set_relations[query, hop, slot], queries.set_tails[query, hop, slot])
@@ -89,17 +91,17 @@ def test_interest_sets_are_chains_of_true_edges():
 def test_a_history_is_ordered_and_aged_by_time():
     edges = Edges.of(0, [0, 0, 0, 0, 1], [1, 2, 3, 4, 5], [10, 50, 40, 40, np.nan])
     graph = build_graph(edges, 6, BASIS, timed=True)
-    own = graph.edges_of(0)
-    assert graph.neighbours[own].tolist() == [5, 2, 3, 4, 1]
-    assert graph.ages[own].tolist() == [0, 0, 0.25, 0.25, 1]
-    assert graph.lags[own].tolist() == [0, 0, 1, 1, 3]
+    own = graph.list_of(0)
+    assert own.neighbours.tolist() == [5, 2, 3, 4, 1]
+    assert own.ages.tolist() == [0, 0, 0.25, 0.25, 1]
+    assert own.lags.tolist() == [0, 0, 1, 1, 3]
 
 
-def test_a_guest_leaves_the_graph_that_it_joins_unchanged():
+def test_a_new_user_leaves_the_graph_that_it_joins_unchanged():
     graph, _ = random_graph(2, 10, 30)
     before = jax.tree.map(np.copy, graph)
-    joined = with_guest(graph, np.array([0, 0]), np.array([3, 4]), BASIS)
-    assert joined.answers(graph.guest, 0).tolist() == [3, 4]
+    joined = with_new_user(graph, np.array([0, 0]), np.array([3, 4]), BASIS)
+    assert joined.answers(graph.spare_node, 0).tolist() == [3, 4]
     jax.tree.map(np.testing.assert_array_equal, graph, before)
 
 
@@ -111,7 +113,9 @@ def asked_pairs(round_):
 def test_a_round_never_shows_what_it_asks_and_makes_some_cold_start():
     dataset, cold_users, cold_items = kg.read(**film_tables()), 0, 0
     for seed in range(20):
-        round_ = draw_round(dataset, Hiding.measure(dataset, 0.2), np.random.default_rng(seed))
+        round_ = draw_round(
+            dataset, hiding_like_validation(dataset, 0.2), np.random.default_rng(seed)
+        )
         shown = dataset.train[round_.visible & dataset.is_target(dataset.train)]
         assert not asked_pairs(round_) & set(zip(shown.heads, shown.tails, strict=True))
         assert round_.visible[~dataset.is_target(dataset.train)].all()
@@ -134,7 +138,7 @@ def test_with_timestamps_a_round_asks_for_later_rows_and_shows_earlier_ones(one_
             shown = train.times[own & round_.visible]
             later.append(train.times[own & (train.tails == item)][0] > shown.max(initial=0))
     assert np.mean(later) > 0.9  # The rest are the few histories thinned to teach cold start.
-    assert Hiding.measure(dataset, 0.2).one_cutoff
+    assert hiding_like_validation(dataset, 0.2).one_cutoff
 
 
 @pytest.mark.parametrize("linked", [False, True])
@@ -144,6 +148,6 @@ def test_validation_decides_whether_a_hidden_fact_takes_its_twin_along(linked):
     train += [(a, "knows", b) for a, b in pairs[:20] if linked]
     valid = [(a, "likes", b) for a, b in pairs[:20]]
     dataset = kg.read(train=as_table(train), valid=as_table(valid))
-    round_ = draw_round(dataset, Hiding.measure(dataset, 0.2), np.random.default_rng(0))
+    round_ = draw_round(dataset, hiding_like_validation(dataset, 0.2), np.random.default_rng(0))
     shown = dataset.train[round_.visible]
     assert bool(asked_pairs(round_) & set(zip(shown.heads, shown.tails, strict=True))) == linked

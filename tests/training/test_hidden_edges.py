@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from kg_gcnr_jax.dataset.edges import Edges
-from kg_gcnr_jax.graph.graph import graphs_tuple
-from kg_gcnr_jax.graph.statistics import remeasure
-from kg_gcnr_jax.networks.scorer import Inputs
-from kg_gcnr_jax.ranking.view import only_visible
+from kg_gcnr_jax.graph.device import graphs_tuple, only_visible
+from kg_gcnr_jax.graph.statistics import round_statistics
+from kg_gcnr_jax.ops.inputs import Inputs
 from kg_gcnr_jax.sampling.batches import BatchBuilder, learned_rows
+from kg_gcnr_jax.training.choices import hiding_like_validation
 from kg_gcnr_jax.training.phases.factors import candidate_factors
 from kg_gcnr_jax.training.run import Run
 
@@ -37,8 +37,10 @@ def test_a_hidden_edge_changes_nothing_in_its_rounds_inputs_or_scores(name, requ
         return Inputs(graph, learned_rows(dataset, edges[weights > 0]), builder(*asked))
 
     def builder_on(edges):
-        statistics = remeasure(run.view.statistics, edges, dataset, run._hiding.new_answers)
-        return BatchBuilder.on(edges, dataset, statistics, model.config)
+        statistics = round_statistics(
+            run.view.statistics, edges, dataset, hiding_like_validation(dataset, 0.2).new_answers
+        )
+        return BatchBuilder.from_edges(edges, dataset, statistics, model.config)
 
     weights, other = visible.astype(np.float32), with_other_hidden_edges(dataset, visible).train
     ours = inputs(dataset.train, weights, builder)

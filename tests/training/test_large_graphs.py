@@ -6,7 +6,7 @@ from planted import SMALL, film_tables
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.networks.layers import Convolution
 from kg_gcnr_jax.sampling import neighbourhoods
-from kg_gcnr_jax.training import settings
+from kg_gcnr_jax.training import choices
 from kg_gcnr_jax.training.phases import embedding as embedding_phase
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime import memory
@@ -20,7 +20,7 @@ def test_sampled_neighbours_average_to_the_whole_convolution(films, monkeypatch)
     params = jax.tree.map(np.copy, films.params["embedding"])
     table = params["table"] = 0.01 * (rng.normal(size=params["table"].shape) + 1).astype("f4")
     params["convolutions_0"]["others"] = np.eye(table.shape[1], dtype="f4")
-    exact = np.asarray(run.ranker({"embedding": params}).encoded[0])
+    exact = np.asarray(run.ranker({"embedding": params}).vectors.layers)
     heads = films.dataset.users.start + np.arange(5)
     queries, items = run.view.builder.queries(heads, np.zeros(5, int)), np.arange(0, 120, 3)
 
@@ -30,7 +30,7 @@ def test_sampled_neighbours_average_to_the_whole_convolution(films, monkeypatch)
         return run.scorer.embed(params, "convolve_sample", *arguments)
 
     def estimate():
-        given = (run.view.builder.graph, run.learned, queries, items, rng)
+        given = (run.view.graph, run.learned, queries, items, rng)
         around, asked, candidates = neighbourhoods.sample_neighbourhood(*given)
         assert len(np.unique(around.rows)) == len(around.rows)
         return np.asarray(convolve(around, table))[:, np.r_[asked.heads, candidates]]
@@ -51,7 +51,9 @@ def test_a_sampled_step_is_no_larger_on_a_larger_graph():
         pairs = np.random.default_rng(0).integers(users, size=(2, 5 * users))
         dataset = kg.read(interactions={"user": pairs[0], "item": pairs[1]})
         config = kg.get_config(SMALL, SAMPLED | {"embedding.candidates": 128})
-        steps = embedding_phase.embedding_phase(Run(dataset, config), {}, None).steps((0, 0))
+        steps = embedding_phase.embedding_phase(
+            Run(dataset, config), {"embedding": {}}, None
+        ).steps((0, 0))
         step = next(steps)
         steps.close()
         return jax.tree.map(np.shape, (step.parts, step.rows))
@@ -60,9 +62,9 @@ def test_a_sampled_step_is_no_larger_on_a_larger_graph():
 
 
 def test_an_own_convolution_gets_the_whole_graph_and_so_fewer_steps(films, monkeypatch):
-    monkeypatch.setattr(settings, "_size", lambda dataset: 10**6)
+    monkeypatch.setattr(choices, "_convolution_cost", lambda dataset: 10**6)
     built_in, own = (
-        settings.resolve(kg.get_config(), films.dataset, modules).embedding.steps
+        choices.resolve(kg.get_config(), films.dataset, modules).embedding.steps
         for modules in (None, kg.Modules(convolution=Convolution()))
     )
     assert own < built_in
@@ -74,7 +76,7 @@ def test_working_memory_carries_nothing_from_one_relation_to_the_next(facts):
     fresh = Run(facts.dataset, facts.config).view.builder
     both = (builder.subgraphs(heads, np.ones(4, int)) for builder in (used, fresh))
     jax.tree.map(np.testing.assert_array_equal, *both)
-    assert len(used.memory.marks) == 1
+    assert len(used.cache.buffers) == 1
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import optax
 
 from kg_gcnr_jax.training.loop import Phase, Step, fit
-from kg_gcnr_jax.training.progress import Course
+from kg_gcnr_jax.training.progress import Progress
 from kg_gcnr_jax.training.runtime.clock import Clock
 from kg_gcnr_jax.training.runtime.monitor import Monitor
 from kg_gcnr_jax.training.schedule import Schedule
@@ -25,11 +25,13 @@ def climb(validate, schedule, rows=None):
     def steps(start):
         return (Step((0, done), [None], rows) for done in itertools.count(1))
 
-    phase = Phase("paths", OPTIMISER, 1.0, steps, gradient, lambda p: validate(p["table"][:1]))
+    start = {"table": np.zeros(4, np.float32)}
+    phase = Phase(
+        "paths", start, OPTIMISER, 1.0, steps, gradient, lambda p: validate(p["table"][:1])
+    )
     clock = Clock(0.0)
     monitor = Monitor({"paths": 1.0}, clock, math.inf, lambda record: None, verbose=False)
-    start = {"table": np.zeros(4, np.float32)}
-    return fit(phase, start, schedule, Course(clock, monitor)), monitor.history
+    return fit(phase, schedule, Progress(clock, monitor)), monitor.history
 
 
 def test_training_stops_early_and_keeps_the_best_once_validation_falls():

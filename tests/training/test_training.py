@@ -1,19 +1,20 @@
+import dataclasses
 import json
 
 import jax
 import numpy as np
 import pytest
-from planted import SMALL, fact_tables, film_tables
+from planted import SMALL, as_table, fact_tables, film_tables
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.config import flatten
 from kg_gcnr_jax.sampling.candidates import sample_nodes
-from kg_gcnr_jax.training import settings, trainer
+from kg_gcnr_jax.training import choices, sequence
 from kg_gcnr_jax.training.phases import embedding as embedding_phase
 from kg_gcnr_jax.training.phases import paths as path_phase
-from kg_gcnr_jax.training.phases.factors import candidate_factors
+from kg_gcnr_jax.training.phases.factors import Factors, candidate_factors
 from kg_gcnr_jax.training.phases.pruning import Pruning
-from kg_gcnr_jax.training.progress import Course
+from kg_gcnr_jax.training.progress import Progress
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime.clock import Clock
 from kg_gcnr_jax.training.runtime.monitor import Monitor
@@ -95,7 +96,7 @@ def test_eip_pruning_drops_the_least_likely_interactions_and_nothing_else(films)
     pruning.judge(run.ranker(films.params))
     kept, targets = pruning.kept(0), films.dataset.is_target(edges)
     assert kept[~targets].all() and (~kept).sum() == round(0.1 * targets.sum())
-    nodes = np.asarray(run.ranker(films.params).encoded[1])
+    nodes = np.asarray(run.ranker(films.params).vectors.nodes)
     closeness = (nodes[edges.heads] * nodes[edges.tails]).sum(1)
     assert closeness[~kept].mean() < np.quantile(closeness[targets], 0.2)
 
@@ -156,10 +157,10 @@ def test_an_accelerators_whole_batch_gives_the_gradient_of_a_cpus_loop(
 
 
 def test_an_explicit_setting_is_used_and_recorded_as_given(films, monkeypatch):
-    monkeypatch.setattr(settings, "MANY_INTERACTIONS", 1)
+    monkeypatch.setattr(choices, "MANY_INTERACTIONS", 1)
     chosen, given = (kg.get_config(SMALL, {"embedding.n3": n3}) for n3 in (-1, 0.05))
-    assert settings.resolve(chosen, films.dataset).embedding.n3 == 0.3
-    run = Run(films.dataset, settings.resolve(given, films.dataset))
+    assert choices.resolve(chosen, films.dataset).embedding.n3 == 0.3
+    run = Run(films.dataset, choices.resolve(given, films.dataset))
     factors = next(candidate_factors(films.dataset, 16, np.random.default_rng(0)))
     monkeypatch.setattr(embedding_phase, "_gradient", lambda *arguments: arguments[-1])
     phase = embedding_phase.embedding_phase(run, films.params, factors)
@@ -183,5 +184,43 @@ def test_a_path_score_that_the_budget_cut_short_stays_only_if_it_helps(films):
     )
     params["paths"] = jax.tree.map(lambda x: np.full_like(x, np.nan), params["paths"])
     monitor = Monitor({}, Clock(0.0), 60, lambda record: None, verbose=False)
-    monitor.record(phase="paths", step=trainer.LEAST_STEPS["paths"])
-    assert "paths" not in trainer._mixed(run, Course(Clock(0.0), monitor), params, bool)
+    monitor.record(phase="paths", step=sequence.LEAST_PATH_STEPS)
+    assert "paths" not in sequence._mixed(run, Progress(Clock(0.0), monitor), params, bool)
+
+
+def test_the_papers_config_trains_each_of_its_parts_and_finds_the_genres():
+    small = {"embedding.width": 16, "embedding.triples": 4, "embedding.batch_size": 64}
+    config = kg.get_config("paper", small | {"embedding.steps": 20, "checks.per_phase": 1})
+    model = kg.train(kg.read(**film_tables()), config, verbose=False)
+    params = model.params["embedding"]
+    assert "paths" not in model.params
+    started_at_zero = (
+        params["convolutions_0"]["others"],
+        params["encoder"]["hop_gates"],
+        params["encoder"]["TransformerBlock_0"]["Dense_2"]["kernel"],
+        params["candidate_interests"]["hop_gates"],
+    )
+    assert all(part.any() for part in started_at_zero)
+    assert np.mean([int(item[1:]) % 4 == 1 for item in model.recommend("u1")["item"]]) >= 0.8
+
+
+def test_with_many_interactions_the_factors_are_fitted_once_and_the_table_moves_far(monkeypatch):
+    monkeypatch.setattr(choices, "MANY_INTERACTIONS", 1000)
+    monkeypatch.setattr(Factors, "shift", None)
+    model = train(film_tables(), {"paths.enabled": False, "embedding.steps": 30})
+    assert choices.encoder_speeds(model.config, model.dataset)["table"] > 1
+    assert model.params["embedding"]["layer_weights"].tolist() == [1, 1]
+    assert np.mean([int(item[1:]) % 4 == 1 for item in model.recommend("u1")["item"]]) >= 0.8
+
+
+def test_facts_can_have_times_and_recur():
+    """Each country meets its one partner day after day, which only a repeating task can answer."""
+    facts = [(f"c{n}", "meets", f"c{(n + 7) % 30}") for n in range(30)]
+    dataset = kg.read(kg=as_table(facts), valid_share=0, test_share=0)
+    days = [dataclasses.replace(dataset.train, times=np.full(30, 86_400.0 * n)) for n in range(12)]
+    task = dataclasses.replace(dataset.task, timed=True, repeats=True)
+    parts = {"train": sum(days[1:10], days[0]), "valid": days[10], "test": days[11]}
+    config = kg.get_config(SMALL, {"embedding.enabled": False, "paths.steps": 40})
+    model = kg.train(dataclasses.replace(dataset, task=task, **parts), config, verbose=False)
+    assert model.evaluate()["mrr"] > 0.9
+    assert model.complete("c0", "meets", k=1)["answer"] == ["c7"]

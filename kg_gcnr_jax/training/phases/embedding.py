@@ -16,32 +16,27 @@ from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges
+from kg_gcnr_jax.graph.device import only_visible
 from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ops._arrays import UNCHECKED
+from kg_gcnr_jax.ops.inputs import Neighbourhood, Queries
 from kg_gcnr_jax.ranking.layout import Layout
-from kg_gcnr_jax.ranking.view import only_visible
 from kg_gcnr_jax.sampling.batches import BatchBuilder, learned_rows
 from kg_gcnr_jax.sampling.candidates import sample_nodes, shares_of
-from kg_gcnr_jax.sampling.interests import Queries
-from kg_gcnr_jax.sampling.neighbourhoods import Neighbourhood, sample_neighbourhood
-from kg_gcnr_jax.sampling.rounds import Round, background_asked
+from kg_gcnr_jax.sampling.neighbourhoods import sample_neighbourhood
+from kg_gcnr_jax.sampling.rounds import Round
 from kg_gcnr_jax.threads import map_ahead
+from kg_gcnr_jax.training.choices import (
+    background_asked,
+    encoder_speeds,
+    samples_neighbours,
+    starts_from_rough_factors,
+)
 from kg_gcnr_jax.training.loop import Phase, Place, Step, placed
 from kg_gcnr_jax.training.phases.factors import Factors
 from kg_gcnr_jax.training.phases.pruning import Pruning
 from kg_gcnr_jax.training.run import Run
-from kg_gcnr_jax.training.settings import has_many_interactions, samples_neighbours
 from kg_gcnr_jax.training.steps import adam, take_rows
-
-# The learning rate's factor, by parameter. A few scalars start far from their best, and a step
-# on a convolution's matrix moves every node at once.
-SPEEDS = dict.fromkeys(("sharpness", "hop_gates", "log_epsilon", "layer_weights", "link"), 10.0)
-SPEEDS |= dict.fromkeys(("own", "others"), 0.2)
-OPTIMISER = adam(SPEEDS)
-# Factors of a few interactions know them by heart, and are near the best that a table can be.
-# Those of many are a rough start: the table moves far.
-FROM_FEW = adam(SPEEDS | {"table": 0.2})
-FROM_MANY = adam(SPEEDS | {"table": 2.5, "own": 1.0, "others": 1.0, "layer_weights": 0.0})
 
 
 class Examples(NamedTuple):
@@ -60,9 +55,9 @@ Job = Callable[[], Examples]
 
 def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
     config, pruning = run.config.embedding, Pruning(run)
-    optimiser = FROM_FEW if factors else OPTIMISER
-    if factors and has_many_interactions(run.dataset):
-        optimiser, factors = FROM_MANY, None
+    optimiser = adam(**encoder_speeds(run.config, run.dataset))
+    if starts_from_rough_factors(run.config, run.dataset):
+        factors = None  # They remember no single edge, so no round needs to fit them again.
 
     def gradient(embedding: Params, batch: Examples) -> Any:
         return _gradient(run.scorer, run.layout, config.loss, embedding, batch, config.n3)
@@ -74,12 +69,13 @@ def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
         return run.validate_with(ranker)
 
     return Phase(
-        "embedding",
-        optimiser,
-        config.learning_rate,
-        functools.partial(_steps, run, pruning, factors),
-        gradient,
-        validate,
+        name="embedding",
+        start=params["embedding"],
+        optimiser=optimiser,
+        learning_rate=config.learning_rate,
+        steps=functools.partial(_steps, run, pruning, factors),
+        gradient=gradient,
+        validate=validate,
         averaged=not _samples(run),  # The mean of a row that few steps touch would lag behind.
         layout=run.layout,
         notes=pruning.masks,

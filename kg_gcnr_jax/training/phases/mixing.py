@@ -41,7 +41,7 @@ class Shortlists(NamedTuple):
     right_kind: Any  # [question, place]: whether the candidate suits the relation.
 
 
-class Pairs(NamedTuple):
+class CalibrationPairs(NamedTuple):
     """Each question's answers, against as many candidates drawn evenly from their kind."""
 
     log_ratios: Any  # [question, place]
@@ -102,7 +102,7 @@ def _shortlist(run: Run, questions: AnswerSets, scored: Scored) -> Shortlists:
     count, size = len(scored.rows), scored.scores.shape[1]
     allowed, rng = scored.allowed[:count], run.rng("mix", scored.rows[0])
     # A node without any edge is a candidate only because validation names it, which is no clue.
-    linked = run.view.builder.graph.degrees[:size] > 0
+    linked = run.view.graph.degrees[:size] > 0
     asked = _with_few_answers(questions[scored.rows], rng)
     shown = asked.labels(np.arange(size)) & allowed & linked
     run.valid.mask_answers(allowed, asked.heads, asked.relations)
@@ -168,7 +168,7 @@ def _fall_at_the_top(params: Params, evidence: Evidence) -> Array:
 
 
 @jit()
-def _pairs(params: Params, lists: Shortlists) -> Pairs:
+def _pairs(params: Params, lists: Shortlists) -> CalibrationPairs:
     logits, drawn_from = _logits(params, lists), jnp.where(lists.right_kind, lists.stands_for, 0)
     total = jax.nn.logsumexp(logits + jnp.log(lists.stands_for + 1e-30), 1, keepdims=True)
     log_ratios = logits - total + jnp.log(jnp.maximum(drawn_from.sum(1, keepdims=True), 1))
@@ -176,10 +176,10 @@ def _pairs(params: Params, lists: Shortlists) -> Pairs:
     false = _normalise(jnp.where(lists.labels, 0, drawn_from))
     # A question counts only if it has both, so that the odds stay even.
     both = true.sum(1, keepdims=True) * false.sum(1, keepdims=True)
-    return Pairs(log_ratios, true * both, false * both, lists.degrees)
+    return CalibrationPairs(log_ratios, true * both, false * both, lists.degrees)
 
 
-def _pair_losses(params: Params, pairs: Pairs) -> Array:
+def _pair_losses(params: Params, pairs: CalibrationPairs) -> Array:
     odds = calibrated_log_odds(params, pairs.log_ratios, pairs.degrees)
     return (pairs.true * jax.nn.softplus(-odds) + pairs.false * jax.nn.softplus(odds)).sum(1)
 

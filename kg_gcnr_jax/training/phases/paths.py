@@ -30,13 +30,14 @@ from kg_gcnr_jax.training.steps import adam
 Examples = tuple[jraph.GraphsTuple, Any]  # Subgraphs, and the answers at each node and the rest.
 PART_SIZE = 8  # Of a CPU's batch. Fixed, so that the number of cores cannot change the model.
 # A relation's vectors get a gradient only now and then, so they take longer steps.
-OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), adam({"kinds": 5.0, "relations": 5.0}))
+OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), adam(kinds=5.0, relations=5.0))
 
 
 def path_phase(run: Run, params: Params) -> Phase:
     static, size = (run.scorer.paths, run.layout), run.config.paths.batch_size / len(_parts(run))
     return Phase(
         name="paths",
+        start=params["paths"],
         optimiser=OPTIMISER,
         learning_rate=run.config.paths.learning_rate,
         steps=functools.partial(_steps, run),

@@ -16,12 +16,11 @@ from jaxtyping import Array
 
 from kg_gcnr_jax import ops
 from kg_gcnr_jax.compiling import jit
-from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.networks.embedding import with_loops
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.layout import Layout
 from kg_gcnr_jax.sampling.candidates import sample_nodes, shares_of
+from kg_gcnr_jax.training.choices import facts_of
 from kg_gcnr_jax.training.loop import Phase, Place, Step, placed
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.steps import take_rows
@@ -38,11 +37,6 @@ class Facts(NamedTuple):
     tails: Any
 
 
-def facts_of(dataset: Dataset) -> Edges:
-    train = dataset.train
-    return train[np.maximum(train.heads, train.tails) < dataset.entities.stop]
-
-
 def pretrain_phase(run: Run, params: Params) -> Phase:
     """Its parameters are those of the embedding score that `PRETRAINED` names."""
     config = run.config.pretrain
@@ -54,6 +48,7 @@ def pretrain_phase(run: Run, params: Params) -> Phase:
 
     return Phase(
         name="pretrain",
+        start={name: params["embedding"][name] for name in PRETRAINED},
         optimiser=OPTIMISER,
         learning_rate=config.learning_rate,
         steps=functools.partial(_steps, run),

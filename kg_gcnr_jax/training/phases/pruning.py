@@ -28,7 +28,7 @@ class Pruning:
 
     def judge(self, ranker: Ranker) -> None:
         dataset, train = self.run.dataset, self.run.dataset.train
-        nodes = ranker.encoded[1]
+        nodes = ranker.vectors.nodes
         rows = np.resize(np.arange(len(train)), (-(-len(train) // CHUNK), CHUNK))
         columns = (train.heads[rows], train.relations[rows], train.tails[rows])
         chances = _access_probabilities(nodes, ranker.params["embedding"]["relations"], columns)

@@ -14,13 +14,13 @@ FORMAT_VERSION = 2
 
 class Snapshot(NamedTuple):
     arrays: dict[str, np.ndarray]
-    facts: dict[str, Any]  # JSON.
+    metadata: dict[str, Any]  # JSON. On disk it is the item `facts`.
 
     @classmethod
-    def of(cls, trees: dict[str, Any], facts: dict[str, Any]) -> Self:
+    def of(cls, trees: dict[str, Any], metadata: dict[str, Any]) -> Self:
         """Orbax refuses an empty array, so none is kept."""
         leaves = jax.tree.leaves_with_path(trees)
-        return cls({_name(path): np.asarray(x) for path, x in leaves if np.size(x)}, facts)
+        return cls({_name(path): np.asarray(x) for path, x in leaves if np.size(x)}, metadata)
 
     def tree(self, name: str, like: Any) -> Any:
         """The tree of that name, which has the structure of `like`."""
@@ -76,8 +76,8 @@ class Checkpoints:
     def save(self, snapshot: Snapshot) -> None:
         import orbax.checkpoint as ocp
 
-        facts = ocp.args.JsonSave(snapshot.facts | self._stamp)
-        parts = ocp.args.Composite(arrays=ocp.args.PyTreeSave(snapshot.arrays), facts=facts)
+        text = ocp.args.JsonSave(snapshot.metadata | self._stamp)
+        parts = ocp.args.Composite(arrays=ocp.args.PyTreeSave(snapshot.arrays), facts=text)
         try:
             self._manager.save((self._manager.latest_step() or 0) + 1, args=parts)
         except (OSError, ValueError) as error:  # TensorStore tells a full disk as a ValueError.

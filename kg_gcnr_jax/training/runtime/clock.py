@@ -27,10 +27,10 @@ class Clock:
         return self.now
 
     @contextlib.contextmanager
-    def hearing_signals(self) -> Iterator[None]:
+    def catching_signals(self) -> Iterator[None]:
         """SIGTERM and Ctrl-C only set `stopping`; a second Ctrl-C interrupts as usual."""
 
-        def hear(number: int, _: Any) -> None:
+        def catch(number: int, _: Any) -> None:
             self._signalled = True
             if number == signal.SIGINT:
                 signal.signal(number, signal.default_int_handler)
@@ -38,6 +38,6 @@ class Clock:
         with contextlib.ExitStack() as restore:
             if threading.current_thread() is threading.main_thread():
                 for number in (signal.SIGTERM, signal.SIGINT):
-                    earlier = signal.signal(number, hear)
+                    earlier = signal.signal(number, catch)
                     restore.callback(signal.signal, number, earlier or signal.SIG_DFL)
             yield

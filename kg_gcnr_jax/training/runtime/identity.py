@@ -4,20 +4,27 @@ import hashlib
 import json
 import platform
 from importlib import metadata
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from ml_collections import ConfigDict
 
 from kg_gcnr_jax.config import get_config, model_settings
 from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
 from kg_gcnr_jax.inference.migrations import config_from_format_1
-from kg_gcnr_jax.training.run import Run
+from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.training.runtime.checkpoints import FORMAT_VERSION
 
 PACKAGES = ("kg-gcnr", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "numba")
 
 
-def describe(run: Run) -> dict[str, Any]:
+class RunIdentity(NamedTuple):
+    dataset: Dataset
+    config: ConfigDict  # With every open setting filled in.
+    modules: Modules
+
+
+def describe(run: RunIdentity) -> dict[str, Any]:
     versions = {name: found.version for name in PACKAGES for found in _installed(name)}
     return {
         "format_version": FORMAT_VERSION,
@@ -60,7 +67,7 @@ def essence(description: dict[str, Any]) -> dict[str, Any]:
     return json.loads(json.dumps(found | model_settings(get_config(description["config"]))))
 
 
-def differences(before: dict[str, Any], run: Run) -> list[str]:
+def differences(before: dict[str, Any], run: RunIdentity) -> list[str]:
     """How a run differs from the one that `before` describes."""
     now = describe(run)
     if before.get("format_version", 1) == 1:  # It described fewer parts of the data.

@@ -12,7 +12,6 @@ from kg_gcnr_jax.buckets import Location, is_bucket, path_of
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import atomic_path, damage_of, writing_to
 from kg_gcnr_jax.inference.saving import require_free
-from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime import hosts, identity
 from kg_gcnr_jax.training.runtime.checkpoints import Checkpoints, Snapshot
 from kg_gcnr_jax.training.runtime.logs import Log, logging_to
@@ -28,7 +27,7 @@ class Workdir(NamedTuple):
 
 
 @contextlib.contextmanager
-def opened(workdir: Location | None, run: Run) -> Iterator[Workdir]:
+def opened(workdir: Location | None, run: identity.RunIdentity) -> Iterator[Workdir]:
     if workdir is None:
         yield Workdir()
         return
@@ -47,7 +46,7 @@ def opened(workdir: Location | None, run: Run) -> Iterator[Workdir]:
                 "Go on with the same data and config, name another folder, or delete that one."
             )
             _require_same(
-                saved.facts["run"], run, f"{workdir} holds another, unfinished run", way_out
+                saved.metadata["run"], run, f"{workdir} holds another, unfinished run", way_out
             )
         if not hosts.is_first():
             yield Workdir(checkpoints=checkpoints, saved=saved)
@@ -78,7 +77,7 @@ def _require_hosts_alike(description: dict[str, Any], resumes: bool) -> None:
         )
 
 
-def require_same_finished(workdir: Location, run: Run) -> None:
+def require_same_finished(workdir: Location, run: identity.RunIdentity) -> None:
     """Refuses a finished model that this run would not have trained."""
     path, way_out = path_of(workdir) / DESCRIPTION, "Name another folder, or delete that one."
     if not path.exists():
@@ -91,7 +90,9 @@ def require_same_finished(workdir: Location, run: Run) -> None:
         )
 
 
-def _require_same(before: dict[str, Any], run: Run, fault: str, way_out: str) -> None:
+def _require_same(
+    before: dict[str, Any], run: identity.RunIdentity, fault: str, way_out: str
+) -> None:
     if changes := identity.differences(before, run):
         named = "".join(f"\n  {change}" for change in changes[:MOST_NAMED])
         raise InputError(f"{fault}:{named}\n{way_out}")

@@ -1,0 +1,49 @@
+"""The calibrated probability of a pair or a fact."""
+
+import numpy as np
+
+from kg_gcnr_jax.compiling import jit
+from kg_gcnr_jax.dataset.edges import Edges
+from kg_gcnr_jax.graph.device import capacity
+from kg_gcnr_jax.networks.mix import calibrated_log_odds
+from kg_gcnr_jax.ranking.ranker import Ranker, Scored
+
+CERTAIN = 1 - 1e-12  # Only a pair that the graph holds gets exactly 1.
+NO_EVIDENCE = 0.49  # For an unknown id: even odds, on the side that a threshold of 0.5 refuses.
+_log_odds = jit()(calibrated_log_odds)
+
+
+def probabilities(ranker: Ranker, pairs: Edges) -> np.ndarray:
+    """Each pair's calibrated probability."""
+    keys = np.stack([pairs.heads, pairs.relations], axis=1)
+    asked, owners = np.unique(keys, axis=0, return_inverse=True)
+    order, result = np.argsort(owners, kind="stable"), np.zeros(len(pairs))
+    starts = np.searchsorted(owners[order], np.arange(len(asked) + 1))
+
+    def look_up(scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+        rows = order[starts[scored.rows[0]] : starts[scored.rows[-1] + 1]]
+        queries = owners[rows] - scored.rows[0]
+        return rows, pair_probabilities(ranker, scored, queries, pairs.tails[rows])
+
+    for rows, values in ranker.map(look_up, *asked.T):
+        result[rows] = values
+    return result
+
+
+def pair_probabilities(
+    ranker: Ranker, scored: Scored, queries: np.ndarray, tails: np.ndarray
+) -> np.ndarray:
+    """The chance that each pair of a batch is true, where half are drawn at random."""
+    known, asked = scored.batch.known, scored.batch.queries
+    right_heads, right_answers = ranker.view.right_kinds(asked.heads, asked.relations)
+    drawn_from = np.maximum((right_answers & ~known).sum(1, keepdims=True), 1)
+    log_ratios = scored.scores + np.log(drawn_from, dtype=np.float32)
+    spare = capacity(known.shape[1]) - known.shape[1]
+    log_ratios = np.pad(log_ratios, ((0, 0), (0, spare)))
+    table = np.asarray(_log_odds(ranker.params["mix"], log_ratios, asked.degrees))
+    unknown = (tails >= known.shape[1]) | (asked.heads[queries] == ranker.view.dataset.num_nodes)
+    pairs = (queries, np.where(unknown, 0, tails))
+    misfits = ~(right_heads[queries] & right_answers[pairs])
+    log_odds = table[pairs].astype(float) + misfits * ranker.params["mix"]["misfit"]
+    chances = np.minimum(np.exp(-np.logaddexp(0, -log_odds)), CERTAIN)
+    return np.where(unknown, NO_EVIDENCE, np.where(known[pairs], 1.0, chances))

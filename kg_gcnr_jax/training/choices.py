@@ -1,0 +1,210 @@
+"""Every choice of training that depends on the data, each with its reason."""
+
+import copy
+import dataclasses
+import math
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from kg_gcnr_jax.config import FROM_THE_DATA
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges, linking, pair_keys
+from kg_gcnr_jax.dataset.splits import follows
+from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.networks.modules import Modules
+from kg_gcnr_jax.sampling.rounds import LEAST_COLD, Hiding
+from kg_gcnr_jax.tables.options import ReadOptions
+
+# Factors of fewer interactions know them by heart, and are near the best that a table can be.
+# Those of more are a rough start, from which the table has far to move.
+MANY_INTERACTIONS = 250_000
+# A network learns fewer target facts than this by heart, so it is asked for other facts too.
+ENOUGH_FACTS = 10_000
+MOST_BACKGROUND = 0.02  # The share of the background that a round may hide for that.
+MOST_COLD = 0.75  # A round needs some questions about nodes with a history.
+
+
+def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) -> ConfigDict:
+    """A copy with every "from the data" filled in. Under a budget, steps stay open."""
+    config = copy.deepcopy(config)
+    _adopt_reading_options(config, dataset)
+    _fill(config.paths, _subgraph_settings(config.paths, dataset))
+    _fill(config.paths, {"hidden_share": _hidden_share(dataset)})
+    _fill(config.embedding, {"time_share": _encoder_time_share(dataset)})
+    if config.embedding.n3 == FROM_THE_DATA:  # A table that moves far needs a stronger penalty.
+        config.embedding.n3 = 0.3 if starts_from_rough_factors(config, dataset) else 0.02
+    # Late in a long run, the gain between two checks is too small for a few questions to show.
+    _fill(config.checks, {"questions": int(np.clip(200 * config.minutes, 1024, 8192))})
+    if not config.minutes:
+        for name, examples in _training_examples(config, dataset, own or Modules()).items():
+            _fill(config[name], {"steps": math.ceil(examples / config[name].batch_size)})
+    return config
+
+
+def time_shares(config: ConfigDict, dataset: Dataset) -> dict[str, float]:
+    """The phases that go through the loop, in order."""
+    has_facts = len(facts_of(dataset)) > 0
+    pretrains = config.pretrain.enabled and has_facts and not factorises(config, dataset)
+    runs = {
+        "pretrain": config.embedding.enabled and pretrains,
+        "embedding": config.embedding.enabled and config.embedding.learning_rate > 0,
+        "paths": config.paths.enabled,
+    }
+    return {name: config[name].time_share for name in runs if runs[name]}
+
+
+def facts_of(dataset: Dataset) -> Edges:
+    """The training edges between nodes that have a row of the table."""
+    train = dataset.train
+    return train[np.maximum(train.heads, train.tails) < dataset.entities.stop]
+
+
+def factorises(config: ConfigDict, dataset: Dataset) -> bool:
+    """Whether layer 0 starts from factors of the interactions, which ComplEx would not see."""
+    wanted = config.embedding.enabled and config.pretrain.enabled and config.pretrain.factorise
+    return wanted and _num_likes(dataset) > 0
+
+
+def starts_from_rough_factors(config: ConfigDict, dataset: Dataset) -> bool:
+    return factorises(config, dataset) and _num_likes(dataset) >= MANY_INTERACTIONS
+
+
+def encoder_speeds(config: ConfigDict, dataset: Dataset) -> dict[str, float]:
+    """The factor of the encoder's learning rate, for each parameter where it is not 1."""
+    # A few scalars start far from their best, and a convolution's matrix moves every node at once.
+    speeds = dict.fromkeys(("sharpness", "hop_gates", "log_epsilon", "layer_weights", "link"), 10.0)
+    speeds |= {"own": 0.2, "others": 0.2}
+    if starts_from_rough_factors(config, dataset):
+        return speeds | {"table": 2.5, "own": 1.0, "others": 1.0, "layer_weights": 0.0}
+    return speeds | {"table": 0.2} if factorises(config, dataset) else speeds
+
+
+def samples_neighbours(config: ConfigDict, dataset: Dataset, own: Modules) -> bool:
+    """Whether the encoder's steps work on a sample. A user's convolution may read anything."""
+    simple = config.embedding.layers <= 1 and own.convolution is None
+    return simple and _convolution_cost(dataset) > config.embedding.sample_above
+
+
+def hiding_like_validation(dataset: Dataset, share: float) -> Hiding:
+    """Rounds hide `share` of the target edges, and differ from the graph as validation does."""
+    train, valid = dataset.train[dataset.is_target(dataset.train)], dataset.valid
+    whole_pairs = dataset.task.both_ends and len(valid) > 0 and _pairs_are_unlinked(dataset)
+    one_cutoff = follows(valid, train)
+    if dataset.task.asker != "user":
+        cold_heads = cold_answers = 0.0
+    elif one_cutoff or not len(valid):
+        # A cutoff leaves as many users and items new in a round as it does in validation.
+        cold_heads = cold_answers = LEAST_COLD
+    else:
+        cold_heads = _extra_cold(train.heads, np.unique(valid.heads))
+        cold_answers = _extra_cold(train.tails, valid.tails)
+    background = background_asked(dataset, share)
+    return Hiding(share, whole_pairs, cold_heads, cold_answers, one_cutoff, background)
+
+
+def _pairs_are_unlinked(dataset: Dataset) -> bool:
+    """Whether validation pairs share an edge far less often than a hidden training pair would."""
+    _, which, counts = np.unique(pair_keys(dataset.train), return_inverse=True, return_counts=True)
+    expected = np.mean(counts[which][dataset.is_target(dataset.train)] > 1)
+    return bool(linking(dataset.valid, dataset.train).mean() < expected / 4)
+
+
+def _extra_cold(trained: np.ndarray, held_out: np.ndarray) -> float:
+    """The share of `held_out` that is new, beyond what hiding at random would leave so."""
+    by_chance = np.sum(np.bincount(trained) == 1) / len(trained)
+    return float(np.clip(np.mean(~np.isin(held_out, trained)) - by_chance, LEAST_COLD, MOST_COLD))
+
+
+def background_asked(dataset: Dataset, share: float) -> int:
+    """How many background facts a round asks for, when it hides `share` of the target's.
+
+    With n target facts, their share of the questions is the root of n / `ENOUGH_FACTS`.
+    """
+    if not dataset.task.both_ends:  # An item's attribute is no answer that a user could be given.
+        return 0
+    targets = _num_targets(dataset)
+    wanted = share * (np.sqrt(targets * ENOUGH_FACTS) - targets)
+    return int(np.clip(wanted, 0, MOST_BACKGROUND * (len(dataset.train) - targets)))
+
+
+def questions_in_round(dataset: Dataset, hidden_questions: int) -> int:
+    """Building a large graph for a few questions takes longer than asking them up to four times."""
+    return max(hidden_questions, min(len(dataset.train) // 2000, 4 * hidden_questions))
+
+
+def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
+    degree = max(2 * len(dataset.train) / dataset.num_nodes, 2)
+    # About this many steps cross a graph; a user needs three, to items by way of others.
+    crossing = math.log(dataset.num_nodes + 1) / math.log(degree)
+    layers = paths.layers or (3 if _num_likes(dataset) else int(np.clip(crossing + 2, 3, 6)))
+    # A small target needs few steps, so the time is better spent on keeping more of its answers.
+    most_nodes = 1024 if background_asked(dataset, 1.0) else 512
+    nodes = paths.nodes or min(most_nodes, 16 * math.ceil((dataset.num_nodes + 1) / 16))
+    edges = paths.edges or nodes * (4 if degree < 8 else 8)  # A sparse graph has no more to keep.
+    is_deep = layers > 4  # The walk then takes more steps, and each may cost less.
+    return {
+        "layers": layers,
+        "nodes": nodes,
+        "edges": edges,
+        "walk_steps": layers if is_deep else 3,
+        "walk_edges": 2 * edges if is_deep else 8 * edges,
+    }
+
+
+def _hidden_share(dataset: Dataset) -> float:
+    """Hiding less keeps a round's graph truer, but gives fewer questions."""
+    if likes := _num_likes(dataset):
+        return 0.08 if likes >= MANY_INTERACTIONS and not dataset.task.timed else 0.15
+    return 0.1 if _num_targets(dataset) < len(dataset.train) / 2 else 0.05
+
+
+def _encoder_time_share(dataset: Dataset) -> float:
+    """After ComplEx the encoder has little left to learn, and the path score reads repeats."""
+    if not _num_likes(dataset) or dataset.task.repeats:
+        return 0.07
+    return 0.15 if _num_likes(dataset) >= MANY_INTERACTIONS else 0.35  # With many, paths gain more.
+
+
+def _training_examples(config: ConfigDict, dataset: Dataset, own: Modules) -> dict[str, float]:
+    """How many facts or questions each phase trains on when there is no budget.
+
+    They grow with the root of the data, so that a large run ends; a small one gets enough passes.
+    """
+    targets, edges = _num_targets(dataset), len(dataset.train)
+    # A step that convolves the whole graph costs more on a large one, which so gets fewer.
+    samples = samples_neighbours(config, dataset, own)
+    affordable = math.inf if samples else 2e9 / _convolution_cost(dataset)
+    return {
+        "pretrain": max(min(40 * edges, 5000 * math.sqrt(edges)), 50_000),
+        "embedding": max(min(300 * math.sqrt(targets), affordable), 8000),
+        "paths": min(160 * math.sqrt(targets), 8 * targets + 1000),
+    }
+
+
+def _num_targets(dataset: Dataset) -> int:
+    return int(np.count_nonzero(dataset.is_target(dataset.train)))
+
+
+def _num_likes(dataset: Dataset) -> int:
+    return _num_targets(dataset) if dataset.task.asker == "user" else 0
+
+
+def _convolution_cost(dataset: Dataset) -> float:
+    """Of the whole graph, in nodes."""
+    return dataset.num_nodes + len(dataset.train) / 8
+
+
+def _fill(config: ConfigDict, chosen: dict[str, float]) -> None:
+    config.update({key: value for key, value in chosen.items() if not config[key]})
+
+
+def _adopt_reading_options(config: ConfigDict, dataset: Dataset) -> None:
+    """Records how the data was read; it is too late for the config to say otherwise."""
+    for name, used in dataclasses.asdict(dataset.rules.options).items():
+        if config.data[name] not in (used, getattr(ReadOptions(), name)):
+            raise InputError(
+                f"data.{name} cannot apply to data that has been read.\n"
+                f"Pass it to read, as {name}={config.data[name]!r}."
+            )
+        config.data[name] = used

@@ -1,0 +1,48 @@
+"""The parameters that the first phase starts from."""
+
+import math
+from typing import Any
+
+import jax
+import numpy as np
+
+from kg_gcnr_jax.compiling import jit
+from kg_gcnr_jax.networks.scorer import Params, Scorer
+from kg_gcnr_jax.ranking.scorers import example_inputs
+from kg_gcnr_jax.training.phases.factors import LINK, SHARPNESS, Factors, candidate_factors
+from kg_gcnr_jax.training.run import Run
+
+_init = jit(0)(Scorer.init)
+
+
+def initial_params(run: Run) -> Params:
+    with jax.default_device(_cpu()):  # A GPU takes ten seconds to compile the random draws.
+        key = jax.random.key(run.config.seed, impl="unsafe_rbg")  # By far the quickest to compile.
+        params = jax.tree.map(np.array, _init(run.scorer, key, example_inputs(run.view.builder)))
+    if run.config.embedding.enabled:  # Where a binary loss wants an average candidate's logit.
+        params["embedding"]["link"][2] = -1 - math.log(run.dataset.num_candidates)
+    return params
+
+
+def _cpu() -> Any:
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:  # JAX_PLATFORMS leaves it out.
+        return None
+
+
+def best_factors(run: Run, params: Params) -> tuple[Factors, Params]:
+    """The factors that validation prefers, and the embedding parameters that start from them."""
+    scales = {"sharpness": [SHARPNESS, 0], "link": [*LINK, params["embedding"]["link"][2]]}
+    start = params["embedding"] | {name: np.array(at, np.float32) for name, at in scales.items()}
+
+    def embedding(factors: Factors) -> Params:
+        # A trace of the random table lets the columns that the factors left empty start learning.
+        return start | {"table": factors.table + start["table"] / 10}
+
+    def quality(factors: Factors) -> Any:
+        return run.validate({"embedding": embedding(factors), "mix": params["mix"]}).sum()
+
+    width = run.config.embedding.width
+    best = max(candidate_factors(run.dataset, width, run.rng("pretrain")), key=quality)
+    return best, embedding(best)

@@ -1,0 +1,113 @@
+"""Runs the phases in turn inside the budget, and then fits the mix."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from kg_gcnr_jax.networks.scorer import Params
+from kg_gcnr_jax.training.choices import factorises, time_shares
+from kg_gcnr_jax.training.loop import Phase, fit
+from kg_gcnr_jax.training.phases.embedding import embedding_phase
+from kg_gcnr_jax.training.phases.mixing import fit_mix
+from kg_gcnr_jax.training.phases.paths import path_phase
+from kg_gcnr_jax.training.phases.pretrain import pretrain_phase
+from kg_gcnr_jax.training.phases.start import best_factors, initial_params
+from kg_gcnr_jax.training.progress import Progress
+from kg_gcnr_jax.training.run import Run
+from kg_gcnr_jax.training.schedule import Schedule
+
+# Kept back from a budget: for gathering the mix's questions, then for fitting it and saving.
+GATHER_SHARE, MOST_GATHER_SECONDS = 0.025, 30.0
+FINISH_SHARE, FINISH_SECONDS = 0.004, 6.0
+QUICK_STEPS = 1500  # Of pre-training, so that no budget gives less than the quick config.
+LEAST_PATH_STEPS = 100  # Once it has been compiled, the path score gets enough to be of use.
+
+
+class PlannedPhase(NamedTuple):
+    name: str  # Also its section of the config.
+    score: str  # Whose parameters it trains.
+    build: Callable[[Run, Params], Phase]
+    least_steps: int  # However short the budget.
+
+
+def run_phases(run: Run, progress: Progress, deadline: float) -> Params:
+    seconds, checks = 60 * run.config.minutes, run.config.checks
+    gathered_by = deadline - FINISH_SECONDS - FINISH_SHARE * seconds
+    trained_by = gathered_by - min(GATHER_SHARE * seconds, MOST_GATHER_SECONDS)
+    shares, params = time_shares(run.config, run.dataset), progress.params
+    phases = [
+        PlannedPhase("pretrain", "embedding", pretrain_phase, QUICK_STEPS),
+        PlannedPhase("embedding", "embedding", _encoder_phase(run, progress), 1),
+        PlannedPhase("paths", "paths", path_phase, LEAST_PATH_STEPS),
+    ]
+    phases = [one for one in phases if one.name in shares and one.name not in progress.finished]
+    for place, (name, score, build, least_steps) in enumerate(phases):
+        is_late = not progress.is_midway and progress.clock.tick() >= trained_by
+        if is_late and name != "pretrain" and _can_do_without_phases(run):
+            _tell_left_out(progress, name)
+            continue
+        # Time that a phase saves is passed on.
+        share = shares[name] / sum(shares[later.name] for later in phases[place:])
+        steps = run.config[name].steps or math.inf
+        limits = (checks.per_phase, checks.patience, min(steps, least_steps))
+        params[score] |= fit(
+            build(run, params), Schedule(steps, trained_by, share, *limits), progress
+        )
+        progress.finished.append(name)
+        progress.pause()
+
+    def time_is_up() -> bool:
+        now = progress.clock.tick()
+        if progress.clock.stopping:
+            progress.pause()
+        return now > gathered_by
+
+    return _mixed(run, progress, params, time_is_up)
+
+
+def _encoder_phase(run: Run, progress: Progress) -> Callable[[Run, Params], Phase]:
+    """Where the encoder starts from factors, this also puts them in `progress.params`."""
+    factors = None
+    if factorises(run.config, run.dataset) and "embedding" not in progress.finished:
+        has_moved = bool(progress.clock.earlier)
+        start = initial_params(run) if has_moved else progress.params
+        factors, progress.params["embedding"] = best_factors(run, start)
+    return functools.partial(embedding_phase, factors=factors)
+
+
+def _mixed(run: Run, progress: Progress, params: Params, time_is_up: Callable[[], bool]) -> Params:
+    """With the mix fitted, and without a path score that the budget left too raw to help."""
+
+    def with_mix(params: Params) -> Params:
+        return params | {"mix": fit_mix(run, params, time_is_up)}
+
+    checks = [record for record in progress.monitor.history if record.get("phase") == "paths"]
+    steps = max((record["step"] for record in checks), default=0)
+    all_steps_taken = 0 < steps == run.config.paths.steps
+    is_raw = "paths" in params and steps <= LEAST_PATH_STEPS and not all_steps_taken
+    if not (is_raw and _can_do_without_phases(run)):
+        return with_mix(params)
+    without = with_mix({name: part for name, part in params.items() if name != "paths"})
+    if not steps:
+        return without
+    whole = with_mix(params)
+    if run.validate(whole).sum() > run.validate(without).sum():
+        return whole
+    _tell_left_out(progress, "paths")
+    return without
+
+
+def _can_do_without_phases(run: Run) -> bool:
+    """Under a budget, where a pre-trained table would still answer and no user's module waits."""
+    config, dataset = run.config, run.dataset
+    starts_trained = factorises(config, dataset) or "pretrain" in time_shares(config, dataset)
+    return bool(config.minutes and starts_trained and not run.modules.given())
+
+
+def _tell_left_out(progress: Progress, phase: str) -> None:
+    part = (
+        "the path score" if phase == "paths" else "a trained encoder, and has the pre-trained one"
+    )
+    progress.monitor.record(left_out=phase)
+    progress.monitor.say(f"Warning: the budget is too short, so the model lacks {part}.")
