@@ -94,7 +94,7 @@ class Graph(NamedTuple):
         self, field: Callable[[NeighbourLists], np.ndarray], nodes: np.ndarray
     ) -> np.ndarray:
         """Each node's entry of an array that the lists have by row, such as their profiles."""
-        values = field(self.base)[np.minimum(nodes, len(self.base.profiles) - 1)]
+        values = field(self.base).take(nodes, axis=0, mode="clip")
         if len(self.overlay_nodes):
             in_overlay, places = self._find(nodes)
             values[in_overlay] = field(self.overlay)[self.overlay_rows[places[in_overlay]]]

@@ -131,7 +131,7 @@ def overlay_edges(
 
 
 def split_nodes(graph: GraphsTuple, mesh: Mesh | None) -> GraphsTuple:
-    """NodeBuffers a prepared graph, so that `neighbour_mean` keeps its nodes split over a mesh.
+    """Marks a prepared graph, so that `neighbour_mean` keeps its nodes split over a mesh.
 
     Each device then holds all the edges, and only its share of the nodes' values.
     """

@@ -96,7 +96,7 @@ def eip_prune(
     share: ArrayLike,
     where: Bool[Array, " edge"] | None = None,
 ) -> Bool[Array, " edge"]:
-    """NodeBuffers the edges that stay once the least likely share is dropped (section 3.3).
+    """Marks the edges that stay once the least likely share is dropped (section 3.3).
 
     Only edges in `where` compete; the others stay. The number dropped is rounded to the nearest
     whole. NaN goes first, and the earlier of two equal edges.

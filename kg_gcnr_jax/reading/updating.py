@@ -58,7 +58,7 @@ def update_dataset(
 
 
 def _with_recent_rows(old: Dataset, new: Dataset, only_additions: bool) -> Dataset:
-    """NodeBuffers the new rows as recent if they are few and move no node, and otherwise settles all."""
+    """New rows are recent if they are few and move no node. Otherwise all rows settle."""
     if only_additions and new.items is old.items and new.entities is old.entities:
         new = dataclasses.replace(new, num_recent=old.num_recent + len(new.added) - len(old.added))
         if len(recent_changes(new)) <= MOST_RECENT:

@@ -13,11 +13,15 @@ from kg_gcnr_jax.ops.inputs import FACT_COLUMNS
 from kg_gcnr_jax.sampling.walks import (
     ASKED_AND_RECENT,
     EPSILON,
+    IN_OVERLAY,
+    START,
+    STOP,
     WEIGHTINGS,
     Scratch,
     choose,
-    edge_range,
     inner,
+    locate_edges,
+    start_walk,
     walk,
 )
 
@@ -108,8 +112,8 @@ def _keep_edges(
     """Keeps the edges among pinned nodes, then those that bring most of their receiver's inflow."""
     places, found, scores = work.places, work.found, work.scores
     inflow = np.zeros(kept, np.float32)
-    _, start, stop = edge_range(graph, np.int64(cut.nodes[query, 0]))
-    count, room = np.int64(0), stop - start + EDGES_ON_OFFER * cut.senders.shape[1]
+    spans, count = work.spans, np.int64(0)
+    room = spans[0, STOP] - spans[0, START] + EDGES_ON_OFFER * cut.senders.shape[1]
     for turn in range(2 * kept):
         # Answers send last, so that if room runs out, the edges that lead to them are in.
         sender = turn % kept
@@ -120,8 +124,8 @@ def _keep_edges(
         mass = work.likelihood[slot] + 1e-9 + (sender == 0)
         # A message from this far out has no layer left to be passed on in.
         relayed = 1.0 if work.depths[slot] < layers - 1 else 0.02
-        in_overlay, start, stop = edge_range(graph, np.int64(node))
-        lists = graph.overlay if in_overlay else graph.base
+        start, stop = spans[slot, START], spans[slot, STOP]
+        lists = graph.overlay if spans[slot, IN_OVERLAY] else graph.base
         neighbours, first = lists.neighbours, count
         for edge in range(np.uint64(start), np.uint64(min(stop, start + room - count))):
             found[RELATION, count] = edge  # Until the next loop looks its relation up.
@@ -150,19 +154,19 @@ def _keep_edges(
 
 
 @inner
-def _describe_nodes(graph: Graph, work: Scratch, cut: Cut, query: int, kept: int) -> None:
+def _describe_nodes(work: Scratch, cut: Cut, query: int, kept: int) -> None:
     """Writes each kept node's walk masses, and the facts that do not depend on the head."""
     facts = cut.facts[query]
     for place in range(kept):
         node = cut.nodes[query, place]
-        _, start, stop = edge_range(graph, np.int64(node))
-        facts[place, FACT_COLUMNS.degree] = stop - start
+        slot = work.slots[node]
+        facts[place, FACT_COLUMNS.degree] = work.spans[slot, STOP] - work.spans[slot, START]
         facts[place, FACT_COLUMNS.times_answered] = work.counts[ANSWERED, node]
         facts[place, FACT_COLUMNS.times_asked] = work.counts[ASKED, node]
         facts[place, FACT_COLUMNS.newcomer_odds] = work.counts[NEWCOMER_ODDS, node]
         for step in range(len(work.mass) - 1):
             for weighting in range(WEIGHTINGS):
-                mass = work.mass[step + 1, work.slots[node], weighting]
+                mass = work.mass[step + 1, slot, weighting]
                 cut.walks[query, place, step * WEIGHTINGS + weighting] = mass
 
 
@@ -238,16 +242,18 @@ def cut_batch(
         inverse = (asked + num_relations) % (2 * num_relations)
         for side in range(2):
             _load_counts(graph, work, side, inverse if side else asked)
-        in_overlay, start, stop = edge_range(graph, head)
-        own = graph.overlay if in_overlay else graph.base
+        start_walk(graph, work, head)
+        start, stop = work.spans[0, START], work.spans[0, STOP]
+        own = graph.overlay if work.spans[0, IN_OVERLAY] else graph.base
         for edge in range(start, stop):
             eligible[own.neighbours[edge]] &= own.relations[edge] != asked
-        size = walk(graph, work, head, (asked, inverse), budget)
+        walked = walk(graph, work, (asked, inverse), budget)
         popular = graph.answer_lists.nodes[
             graph.answer_lists.offsets[asked] : graph.answer_lists.offsets[asked + 1]
         ]
-        size = _add(work, pinned, _add(work, popular[: len(nodes)], size))
+        size = _add(work, pinned, _add(work, popular[: len(nodes)], walked))
         size = _add(work, newcomers.nodes[query, : len(nodes)], size)
+        locate_edges(graph, work, walked, size)
         _load_newcomer_odds(newcomers, query, work.counts[NEWCOMER_ODDS], 1.0)
         kept = _keep_pinned(work, nodes, pinned)
         if repeats:
@@ -257,7 +263,7 @@ def cut_batch(
             cut.answerable[query, place] = (candidates if repeats else eligible)[nodes[place]]
         cut.sizes[query, 0] = kept
         cut.sizes[query, 1] = _keep_edges(graph, work, cut, query, kept, len(pinned), layers)
-        _describe_nodes(graph, work, cut, query, kept)
+        _describe_nodes(work, cut, query, kept)
         _describe_known_answers(own, start, stop, work, cut.facts[query], asked)
         _clear(work, size)
         _load_newcomer_odds(newcomers, query, work.counts[NEWCOMER_ODDS], 0.0)

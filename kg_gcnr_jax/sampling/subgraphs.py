@@ -101,6 +101,7 @@ def _scratch(
     return walks.Scratch(
         *buffers,
         reached=np.empty(slots, np.int32),
+        spans=np.empty((slots, 3), np.int64),
         mass=np.zeros((shape.walk_steps + 1, slots, walks.WEIGHTINGS), np.float32),
         likelihood=np.zeros(slots, np.float32),
         depths=np.empty(slots, np.int32),

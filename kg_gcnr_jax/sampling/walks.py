@@ -16,6 +16,7 @@ from kg_gcnr_jax.graph.repeats import REPEAT_COLUMNS
 
 WEIGHTINGS = 4
 BY_DEGREE, BY_FAN_OUT, ASKED_ONLY, ASKED_AND_RECENT = range(WEIGHTINGS)
+START, STOP, IN_OVERLAY = range(3)  # The columns of `Scratch.spans`.
 EPSILON = 10.0  # Of Eq. 7. The walk runs on the host, so it cannot use the learned one.
 BINS = 4096  # Positive float32 values by their leading bits: 16 bins to a doubling.
 BIN_SHIFT = 19  # The bits of a float32 below those.
@@ -34,6 +35,7 @@ class Scratch(NamedTuple):
     counts: np.ndarray  # [3, node]: how often it answers and asks the relation; its newcomer odds.
     counted: np.ndarray  # [2]: that relation and its inverse.
     reached: np.ndarray  # By slot: the node.
+    spans: np.ndarray  # [slot, 3]: where the node's edges start and stop, and in which lists.
     mass: np.ndarray  # [step, slot, weighting]
     likelihood: np.ndarray  # By slot: the mass of all steps and weightings, each summing to 1.
     depths: np.ndarray  # By slot: the step that first reached it.
@@ -45,17 +47,28 @@ class Scratch(NamedTuple):
 
 
 @inner
-def edge_range(graph: Graph, node: int) -> tuple[bool, int, int]:
-    """Whether a node's edges are in the overlay, and where in those lists they start and stop."""
-    low, high = 0, len(graph.overlay_nodes)
-    while low < high:
-        middle = (low + high) // 2
-        if graph.overlay_nodes[middle] == node:
-            row = graph.overlay_rows[middle]
-            return True, graph.overlay.offsets[row], graph.overlay.offsets[row + 1]
-        low, high = (middle + 1, high) if graph.overlay_nodes[middle] < node else (low, middle)
-    row = min(node, len(graph.base.offsets) - 2)
-    return False, graph.base.offsets[row], graph.base.offsets[row + 1]
+def locate_edges(graph: Graph, work: Scratch, first: int, size: int) -> None:
+    """Writes the spans of the slots from `first` to `size`."""
+    offsets, spans, reached = graph.base.offsets, work.spans, work.reached
+    for slot in range(first, size):
+        row = min(reached[slot], len(offsets) - 2)
+        spans[slot, START], spans[slot, STOP] = offsets[row], offsets[row + 1]
+        spans[slot, IN_OVERLAY] = False
+    offsets = graph.overlay.offsets
+    for index in range(len(graph.overlay_nodes)):
+        slot, row = work.slots[graph.overlay_nodes[index]], graph.overlay_rows[index]
+        if slot >= first:
+            spans[slot, START], spans[slot, STOP] = offsets[row], offsets[row + 1]
+            spans[slot, IN_OVERLAY] = True
+
+
+@inner
+def start_walk(graph: Graph, work: Scratch, head: int) -> None:
+    """Gives the head slot 0, and all of the mass."""
+    work.slots[head], work.reached[0], work.depths[0], work.chosen[0] = 0, head, 0, 0
+    for weighting in range(WEIGHTINGS):
+        work.mass[0, 0, weighting] = 1
+    locate_edges(graph, work, np.int64(0), np.int64(1))
 
 
 @inner
@@ -83,24 +96,19 @@ def choose(work: Scratch, count: int, budget: int) -> int:
 
 @inner
 def _push(
-    lists: NeighbourLists,
-    edges: tuple[int, int],
-    work: Scratch,
-    slot: int,
-    step: int,
-    asked: tuple[int, int],
-    size: int,
+    lists: NeighbourLists, work: Scratch, slot: int, step: int, asked: tuple[int, int], size: int
 ) -> int:
     """Spreads one node's mass over its edges, and returns the number of slots in use."""
     slots, before, after = work.slots, work.mass[step, slot], work.mass[step + 1]
     neighbours, relations, shares = lists.neighbours, lists.relations, lists.shares
-    by_degree = before[BY_DEGREE] / np.float32(edges[1] - edges[0])
+    start, stop = work.spans[slot, START], work.spans[slot, STOP]
+    by_degree = before[BY_DEGREE] / np.float32(stop - start)
     by_fan_out, asked_only, recent = (
         before[BY_FAN_OUT],
         before[ASKED_ONLY],
         before[ASKED_AND_RECENT],
     )
-    for edge in range(np.uint64(edges[0]), np.uint64(edges[1])):
+    for edge in range(np.uint64(start), np.uint64(stop)):
         node = np.uint32(neighbours[edge])
         if slots[node] < 0:
             slots[node], work.reached[size], work.depths[size] = size, node, step + 1
@@ -121,31 +129,29 @@ def _push(
 
 
 @inner
-def walk(graph: Graph, work: Scratch, head: int, asked: tuple[int, int], budget: int) -> int:
-    """Walks from the head, each later step over at most `budget` edges. Returns the slots used.
+def walk(graph: Graph, work: Scratch, asked: tuple[int, int], budget: int) -> int:
+    """Walks from slot 0, each later step over at most `budget` edges. Returns the slots used.
 
     `asked` is the relation and its inverse.
     """
-    work.slots[head], work.reached[0], work.depths[0], work.chosen[0] = 0, head, 0, 0
-    for weighting in range(WEIGHTINGS):
-        work.mass[0, 0, weighting] = 1
     size: Any = np.int64(1)  # Not a literal, for which Numba would compile each callee twice.
     frontier = size
     for step in range(len(work.mass) - 1):
+        located = size
         for index in range(frontier):
             slot: Any = np.int64(work.chosen[index])
-            in_overlay, start, stop = edge_range(graph, np.int64(work.reached[slot]))
-            if in_overlay:
-                size = _push(graph.overlay, (start, stop), work, slot, step, asked, size)
+            if work.spans[slot, IN_OVERLAY]:
+                size = _push(graph.overlay, work, slot, step, asked, size)
             else:
-                size = _push(graph.base, (start, stop), work, slot, step, asked, size)
-        _score_senders(graph, work, work.mass[step + 1], size, budget)
+                size = _push(graph.base, work, slot, step, asked, size)
+        locate_edges(graph, work, located, size)
+        _score_senders(work, work.mass[step + 1], size, budget)
         frontier = choose(work, size, budget)
     return size
 
 
 @inner
-def _score_senders(graph: Graph, work: Scratch, mass: np.ndarray, size: int, budget: int) -> None:
+def _score_senders(work: Scratch, mass: np.ndarray, size: int, budget: int) -> None:
     """Adds a step's mass to each slot's likelihood, and scores it by that mass for each edge."""
     by_degree = by_fan_out = asked_only = recent = np.float32(1e-20)
     for weighting in range(WEIGHTINGS):
@@ -158,8 +164,7 @@ def _score_senders(graph: Graph, work: Scratch, mass: np.ndarray, size: int, bud
     for slot in range(size):
         here = mass[slot, BY_DEGREE] / by_degree + mass[slot, BY_FAN_OUT] / by_fan_out
         here += mass[slot, ASKED_ONLY] / asked_only + mass[slot, ASKED_AND_RECENT] / recent
-        _, start, stop = edge_range(graph, np.int64(work.reached[slot]))
-        degree = stop - start
+        degree = work.spans[slot, STOP] - work.spans[slot, START]
         work.likelihood[slot] += here
         work.costs[slot] = degree
         work.scores[slot] = here / (degree + 1) * (degree <= budget)

@@ -26,11 +26,11 @@ from kg_gcnr_jax.training.steps import State, first_state, update
 Job = TypeVar("Job")
 # A round, and how many of its steps are done. Each round seeds its own generator, so this is the
 # whole random state.
-Place = tuple[int, int]
+Cursor = tuple[int, int]
 
 
 class Step(NamedTuple):
-    place: Place  # After this step.
+    cursor: Cursor  # After this step.
     parts: Sequence[Any]  # Their gradients are taken side by side, and averaged.
     rows: np.ndarray | None = None  # The distinct rows of the table that it uses; None for all.
 
@@ -41,7 +41,7 @@ class Phase:
     start: Params  # The parameters that it trains, as NumPy arrays.
     optimiser: optax.GradientTransformation  # Gives a direction; the loop applies the rate.
     learning_rate: float
-    steps: Callable[[Place], Generator[Step, None, None]]  # Endless, from a place.
+    steps: Callable[[Cursor], Generator[Step, None, None]]  # Endless, from a cursor.
     gradient: Callable[[Params, Any], tuple[Array, Params]]  # Of the loss, for a step's rows.
     validate: Callable[[Params], np.ndarray]  # A figure for each held-out case; higher is better.
     averaged: bool = False  # Whether checks judge a running mean of the parameters.
@@ -50,10 +50,10 @@ class Phase:
     notes: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
 
-def placed(rounds: Iterable[Iterable[Job]], start: Place) -> Iterator[tuple[Place, Job]]:
-    """The jobs after `start`, each with its place. `rounds` begin with that of `start`.
+def with_cursors(rounds: Iterable[Iterable[Job]], start: Cursor) -> Iterator[tuple[Cursor, Job]]:
+    """The jobs after `start`, each with its cursor. `rounds` begin with that of `start`.
 
-    >>> list(placed(["abc", "d"], (7, 2)))
+    >>> list(with_cursors(["abc", "d"], (7, 2)))
     [((7, 3), 'c'), ((8, 1), 'd')]
     """
     first, done = start
@@ -94,7 +94,7 @@ def fit(phase: Phase, schedule: Schedule, progress: Progress) -> Params:
         loop = _Loop.start(phase, schedule)
         clock.tick()
         monitor.check(phase.name, 0, None, loop.best.figures)
-    schedule, steps = loop.schedule, contextlib.closing(phase.steps(loop.place))
+    schedule, steps = loop.schedule, contextlib.closing(phase.steps(loop.cursor))
     with ThreadPoolExecutor(num_workers()) as pool, steps as stream:
         for index, step in enumerate(stream):
             side_by_side = index > 0 and len(step.parts) > 1  # The first compiles, just once.
@@ -125,7 +125,7 @@ class _Loop:
     best: _Best
     schedule: Schedule
     count: int = 0
-    place: Place = (0, 0)
+    cursor: Cursor = (0, 0)
     losses: list[float] = dataclasses.field(default_factory=list)  # Since the last check.
     pending: Array | None = None  # The last step's loss. The host goes on while it is computed.
 
@@ -154,7 +154,7 @@ class _Loop:
             "best": (best.stale_checks, best.dip),
             "schedule": dataclasses.asdict(self.schedule),
             "count": self.count,
-            "place": self.place,
+            "place": self.cursor,
             "losses": self.losses,
         }
         return {"state": state, "best": best.params, "notes": self.phase.notes}, {"loop": metadata}
@@ -167,7 +167,7 @@ class _Loop:
         else:
             results = list(map(gradient, step.parts))
         self.settle()
-        self.count, self.place = self.count + 1, step.place
+        self.count, self.cursor = self.count + 1, step.cursor
         numbers = (phase.learning_rate, self.schedule.position, float(self.count))
         self.state, self.pending = update(
             phase.optimiser, phase.layout, self.state, results, step.rows, *numbers

@@ -71,8 +71,8 @@ def own(films):
 @pytest.mark.parametrize(("k", "among"), [(2, None), (10, FILMS[:50]), (200, FILMS[:9])])
 def test_list_metrics_equal_a_loop_over_the_recommendations(untested, k, among):
     model, rows = untested
-    strangers = [("ann", "f1"), ("bob", "f2"), ("bob", "f3"), ("bob", "f6"), ("u1", "a new film")]
-    rows = rows + strangers
+    unknown = [("ann", "f1"), ("bob", "f2"), ("bob", "f3"), ("bob", "f6"), ("u1", "a new film")]
+    rows = rows + unknown
     metrics = model.evaluate(pairs(rows), k=k, candidates=among)
     lists = recommended(model, rows, k=k, candidates=among)
     assert agree(metrics, list_metrics(rows, lists, k, len(among or FILMS)))

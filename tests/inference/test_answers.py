@@ -216,7 +216,13 @@ def test_a_list_is_explained_in_few_scorings_and_each_top_path_matters_alone(fil
 def test_a_reason_through_friends_counts_them_truly_and_names_none():
     """Each club of five likes its own films, and its first member has no likes of their own."""
     members = [(f"club{club}-{n}", club, n) for club in range(40) for n in range(5)]
-    likes = [(who, f"f{4 * club + (n + at) % 4}") for who, club, n in members if n for at in (0, 1)]
+    rng = np.random.default_rng(0)
+    likes = [
+        (who, f"f{6 * club + film}")
+        for who, club, n in members
+        for film in range(6)
+        if n and rng.random() < 0.6
+    ]
     friends = [(who, f"club{club}-{m}") for who, club, n in members for m in range(5) if m != n]
     tables = {
         "interactions": dict(zip(("user", "item"), zip(*likes, strict=True), strict=True)),
@@ -226,6 +232,7 @@ def test_a_reason_through_friends_counts_them_truly_and_names_none():
     answers = kg.train(kg.read(**tables), config, verbose=False).recommend(
         "club3-0", k=4, explain=True
     )
-    assert set(answers["item"]) == {"f12", "f13", "f14", "f15"}
-    assert all("liked by 2 of this user's friends" in text for text in answers["explanation"])
+    for film, text in zip(answers["item"], answers["explanation"], strict=True):
+        fans = sum(who.startswith("club3-") and liked == film for who, liked in likes)
+        assert fans > 0 and f"liked by {fans} of this user's friends" in text
     assert "club" not in " ".join(answers["explanation"])

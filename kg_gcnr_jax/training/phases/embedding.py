@@ -32,7 +32,7 @@ from kg_gcnr_jax.training.choices import (
     samples_neighbours,
     starts_from_rough_factors,
 )
-from kg_gcnr_jax.training.loop import Phase, Place, Step, placed
+from kg_gcnr_jax.training.loop import Cursor, Phase, Step, with_cursors
 from kg_gcnr_jax.training.phases.factors import Factors
 from kg_gcnr_jax.training.phases.pruning import Pruning
 from kg_gcnr_jax.training.run import Run
@@ -87,7 +87,7 @@ def _samples(run: Run) -> bool:
 
 
 def _steps(
-    run: Run, pruning: Pruning, factors: Factors | None, start: Place
+    run: Run, pruning: Pruning, factors: Factors | None, start: Cursor
 ) -> Generator[Step, None, None]:
     dataset, config = run.dataset, run.config.embedding
     rates = _answer_rates(dataset, config.hidden_share)
@@ -112,7 +112,7 @@ def _steps(
         pairs = zip(batches, rng.spawn(len(batches)), strict=True)
         return [functools.partial(ask, *pair) for pair in pairs]
 
-    def step(job: tuple[Place, Job]) -> Step:
+    def step(job: tuple[Cursor, Job]) -> Step:
         batch = job[1]()
         return Step(job[0], [batch], batch.graph.rows if samples else None)  # type: ignore[union-attr]
 
@@ -122,7 +122,7 @@ def _steps(
     # BLAS threads would spin against XLA's, and make the factors depend on the number of cores.
     with threadpoolctl.threadpool_limits(1, "blas"):
         rounds = each_round(prepare, run.rounds("embedding", config.hidden_share, start[0], kept))
-        yield from each_step(step, placed(rounds, start))
+        yield from each_step(step, with_cursors(rounds, start))
 
 
 def _answer_rates(dataset: Dataset, share: float) -> np.ndarray:

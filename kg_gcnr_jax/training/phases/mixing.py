@@ -101,7 +101,7 @@ def _as_trained(params: Params) -> Params:
 def _shortlist(run: Run, questions: AnswerSets, scored: Scored) -> Shortlists:
     count, size = len(scored.rows), scored.scores.shape[1]
     allowed, rng = scored.allowed[:count], run.rng("mix", scored.rows[0])
-    # A node without any edge is a candidate only because validation names it, which is no clue.
+    # A node without any edge is a candidate only because validation names it, which is no evidence.
     linked = run.view.graph.degrees[:size] > 0
     asked = _with_few_answers(questions[scored.rows], rng)
     shown = asked.labels(np.arange(size)) & allowed & linked

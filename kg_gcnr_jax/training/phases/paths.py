@@ -22,7 +22,7 @@ from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.layout import AXIS, Layout
 from kg_gcnr_jax.sampling.batches import BatchBuilder
 from kg_gcnr_jax.threads import map_ahead, num_workers
-from kg_gcnr_jax.training.loop import Phase, Place, Step, placed
+from kg_gcnr_jax.training.loop import Cursor, Phase, Step, with_cursors
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime import hosts
 from kg_gcnr_jax.training.steps import adam
@@ -55,7 +55,7 @@ def _parts(run: Run) -> list[slice]:
     return [slice(None)]
 
 
-def _steps(run: Run, start: Place) -> Generator[Step, None, None]:
+def _steps(run: Run, start: Cursor) -> Generator[Step, None, None]:
     config, layout, parts = run.config.paths, run.layout, _parts(run)
     own = hosts.share(layout.padded(config.batch_size))  # Padding asks again, for no answer.
 
@@ -63,15 +63,15 @@ def _steps(run: Run, start: Place) -> Generator[Step, None, None]:
         for round_, builder, rng in run.rounds("paths", config.hidden_share, start[0]):
             yield [(builder, asked) for asked in run.draw(round_.questions, config.batch_size, rng)]
 
-    def cut(job: tuple[Place, tuple[BatchBuilder, AnswerSets]]) -> Step:
-        place, (builder, questions) = job
+    def cut(job: tuple[Cursor, tuple[BatchBuilder, AnswerSets]]) -> Step:
+        cursor, (builder, questions) = job
         asked = questions[own % config.batch_size]
         whole = examples(builder, asked.only(own[asked.owners] < config.batch_size))
         if layout.mesh is not None:
-            return Step(place, [layout.put_shares(whole)])
-        return Step(place, [jax.tree.map(itemgetter(rows), whole) for rows in parts])
+            return Step(cursor, [layout.put_shares(whole)])
+        return Step(cursor, [jax.tree.map(itemgetter(rows), whole) for rows in parts])
 
-    yield from map_ahead(cut, placed(rounds(), start), max(1, num_workers() - 1))
+    yield from map_ahead(cut, with_cursors(rounds(), start), max(1, num_workers() - 1))
 
 
 def examples(builder: BatchBuilder, questions: AnswerSets) -> Examples:

@@ -21,7 +21,7 @@ from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.layout import Layout
 from kg_gcnr_jax.sampling.candidates import sample_nodes, shares_of
 from kg_gcnr_jax.training.choices import facts_of
-from kg_gcnr_jax.training.loop import Phase, Place, Step, placed
+from kg_gcnr_jax.training.loop import Cursor, Phase, Step, with_cursors
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.steps import take_rows
 
@@ -58,7 +58,7 @@ def pretrain_phase(run: Run, params: Params) -> Phase:
     )
 
 
-def _steps(run: Run, start: Place) -> Generator[Step, None, None]:
+def _steps(run: Run, start: Cursor) -> Generator[Step, None, None]:
     config, facts = run.config.pretrain, facts_of(run.dataset)
     rates = shares_of(np.append(facts.heads, facts.tails), run.dataset.entities.stop)
     size = min(config.batch_size, len(facts))
@@ -72,8 +72,8 @@ def _steps(run: Run, start: Place) -> Generator[Step, None, None]:
             heads, tails = np.split(np.searchsorted(rows, ends), 2)
             yield Facts(rows, log_chances, heads, edges.relations, tails)
 
-    for place, batch in placed(map(epoch, itertools.count(start[0])), start):
-        yield Step(place, [batch], batch.rows)
+    for cursor, batch in with_cursors(map(epoch, itertools.count(start[0])), start):
+        yield Step(cursor, [batch], batch.rows)
 
 
 @jit(0)
