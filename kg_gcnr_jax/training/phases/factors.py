@@ -13,7 +13,7 @@ from kg_gcnr_jax.dataset.edges import Edges, both_ways
 
 FACT_WEIGHTS = (0.0, 0.4)  # Against an interaction. At 0, a graph that misleads does no harm.
 EVIDENCE_WEIGHT = 0.5  # Of another event than the target.
-RIDGES = (2.0, 6.0)  # In units of the last kept eigenvalue.
+RIDGE = 4.0  # In units of the last kept eigenvalue.
 DEGREE_POWER = -0.25
 POWER_STEPS = 4
 TRAINED_LOGIT = 6.0  # What an interaction scores on average, which sets the table's scale.
@@ -29,7 +29,6 @@ class Factors:
 
     dataset: Dataset
     fact_weight: float
-    ridge: float
     table: np.ndarray
 
     def shift(self, visible: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -40,7 +39,7 @@ class Factors:
         """
         graph = _ItemGraph.of(self.dataset.train[visible], self.dataset)
         width, items = self.table.shape[1], slice(self.dataset.items.stop)
-        table = graph.table(*graph.leading_factors(self.fact_weight, width, rng), self.ridge, width)
+        table = graph.table(*graph.leading_factors(self.fact_weight, width, rng), width)
         turn, _ = scipy.linalg.orthogonal_procrustes(table[items], self.table[items])
         return table @ turn - self.table
 
@@ -50,8 +49,7 @@ def candidate_factors(dataset: Dataset, width: int, rng: np.random.Generator) ->
     graph = _ItemGraph.of(dataset.train, dataset)
     for weight in FACT_WEIGHTS if graph.facts.nnz else FACT_WEIGHTS[:1]:
         values, vectors = graph.leading_factors(weight, width, rng)
-        for ridge in RIDGES:
-            yield Factors(dataset, weight, ridge, graph.table(values, vectors, ridge, width))
+        yield Factors(dataset, weight, graph.table(values, vectors, width))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,12 +91,10 @@ class _ItemGraph:
         least = max(1e-4 * values[-1], 1e-9)
         return np.maximum(values[::-1][:rank], least), basis @ turn[:, ::-1][:, :rank]
 
-    def table(
-        self, values: np.ndarray, vectors: np.ndarray, ridge: float, width: int
-    ) -> np.ndarray:
+    def table(self, values: np.ndarray, vectors: np.ndarray, width: int) -> np.ndarray:
         """Any other entity gets the mean of its items."""
         used = (self.history.sum(0) > 0).astype(np.float32)
-        items = vectors * np.sqrt(values / (values + ridge * values[-1])) * used[:, None]
+        items = vectors * np.sqrt(values / (values + RIDGE * values[-1])) * used[:, None]
         items *= self._scale(items)
         table = self.facts @ items / np.maximum(self.facts @ used, 1)[:, None]
         table[: len(items)] = items
