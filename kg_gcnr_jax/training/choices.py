@@ -154,8 +154,8 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
 
 def _hidden_share(dataset: Dataset) -> float:
     """Hiding less keeps a round's graph truer, but gives fewer questions."""
-    if likes := _num_likes(dataset):
-        return 0.08 if likes >= MANY_INTERACTIONS and not dataset.task.timed else 0.15
+    if _num_likes(dataset):
+        return 0.15
     return 0.1 if _num_targets(dataset) < len(dataset.train) / 2 else 0.05
 
 

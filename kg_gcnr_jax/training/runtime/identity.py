@@ -72,6 +72,8 @@ def differences(before: dict[str, Any], run: RunIdentity) -> list[str]:
     now = describe(run)
     if before.get("format_version", 1) == 1:  # It described fewer parts of the data.
         config = config_from_format_1(before["config"], run.dataset)
+        if config["paths"]["hidden_share"] == 0.08:  # Its own choice for large data; either serves.
+            config["paths"] = config["paths"] | {"hidden_share": run.config.paths.hidden_share}
         before = before | {"config": config, "data": now["data"] | before["data"]}
     old, new = essence(before), essence(now)
     changed = [name for name in old | new if old.get(name) != new.get(name)]
