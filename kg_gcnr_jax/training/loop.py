@@ -18,7 +18,7 @@ from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.layout import Layout
 from kg_gcnr_jax.threads import num_workers
-from kg_gcnr_jax.training.progress import Course, Standing
+from kg_gcnr_jax.training.progress import LoopContents, Progress
 from kg_gcnr_jax.training.runtime.checkpoints import Snapshot
 from kg_gcnr_jax.training.schedule import Schedule
 from kg_gcnr_jax.training.steps import State, first_state, update
@@ -26,11 +26,11 @@ from kg_gcnr_jax.training.steps import State, first_state, update
 Job = TypeVar("Job")
 # A round, and how many of its steps are done. Each round seeds its own generator, so this is the
 # whole random state.
-Place = tuple[int, int]
+Cursor = tuple[int, int]
 
 
 class Step(NamedTuple):
-    place: Place  # After this step.
+    cursor: Cursor  # After this step.
     parts: Sequence[Any]  # Their gradients are taken side by side, and averaged.
     rows: np.ndarray | None = None  # The distinct rows of the table that it uses; None for all.
 
@@ -38,9 +38,10 @@ class Step(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Phase:
     name: str
+    start: Params  # The parameters that it trains, as NumPy arrays.
     optimiser: optax.GradientTransformation  # Gives a direction; the loop applies the rate.
     learning_rate: float
-    steps: Callable[[Place], Generator[Step, None, None]]  # Endless, from a place.
+    steps: Callable[[Cursor], Generator[Step, None, None]]  # Endless, from a cursor.
     gradient: Callable[[Params, Any], tuple[Array, Params]]  # Of the loss, for a step's rows.
     validate: Callable[[Params], np.ndarray]  # A figure for each held-out case; higher is better.
     averaged: bool = False  # Whether checks judge a running mean of the parameters.
@@ -49,10 +50,10 @@ class Phase:
     notes: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
 
 
-def placed(rounds: Iterable[Iterable[Job]], start: Place) -> Iterator[tuple[Place, Job]]:
-    """The jobs after `start`, each with its place. `rounds` begin with that of `start`.
+def with_cursors(rounds: Iterable[Iterable[Job]], start: Cursor) -> Iterator[tuple[Cursor, Job]]:
+    """The jobs after `start`, each with its cursor. `rounds` begin with that of `start`.
 
-    >>> list(placed(["abc", "d"], (7, 2)))
+    >>> list(with_cursors(["abc", "d"], (7, 2)))
     [((7, 3), 'c'), ((8, 1), 'd')]
     """
     first, done = start
@@ -84,21 +85,21 @@ class _Best:
             self.dip = float(figures.mean())
 
 
-def fit(phase: Phase, params: Params, schedule: Schedule, course: Course) -> Params:
-    """Trains from `params` (NumPy arrays), and returns those that validation chose."""
-    clock, monitor, layout = course.clock, course.monitor, phase.layout
-    if saved := course.take_midway():
-        loop = _Loop.restore(phase, params, saved)
+def fit(phase: Phase, schedule: Schedule, progress: Progress) -> Params:
+    """Trains, and returns the parameters that validation chose."""
+    clock, monitor, layout = progress.clock, progress.monitor, phase.layout
+    if saved := progress.take_midway():
+        loop = _Loop.restore(phase, saved)
     else:
-        loop = _Loop.start(phase, params, schedule)
+        loop = _Loop.start(phase, schedule)
         clock.tick()
         monitor.check(phase.name, 0, None, loop.best.figures)
-    schedule, steps = loop.schedule, contextlib.closing(phase.steps(loop.place))
+    schedule, steps = loop.schedule, contextlib.closing(phase.steps(loop.cursor))
     with ThreadPoolExecutor(num_workers()) as pool, steps as stream:
         for index, step in enumerate(stream):
             side_by_side = index > 0 and len(step.parts) > 1  # The first compiles, just once.
             loop.take(step, pool if side_by_side else None)
-            course.steps += 1
+            progress.steps += 1
             schedule.advance(loop.count, clock.tick())
             monitor.advance(phase.name, schedule.progress / schedule.end)
             if schedule.check_is_due:
@@ -111,7 +112,7 @@ def fit(phase: Phase, params: Params, schedule: Schedule, course: Course) -> Par
                 if schedule.finished:
                     break
                 schedule.checked(loop.best.stale_checks, now)
-            course.pause(loop.standing)
+            progress.pause(loop.contents)
     return loop.best.params
 
 
@@ -124,37 +125,39 @@ class _Loop:
     best: _Best
     schedule: Schedule
     count: int = 0
-    place: Place = (0, 0)
+    cursor: Cursor = (0, 0)
     losses: list[float] = dataclasses.field(default_factory=list)  # Since the last check.
     pending: Array | None = None  # The last step's loss. The host goes on while it is computed.
 
     @classmethod
-    def start(cls, phase: Phase, params: Params, schedule: Schedule) -> Self:
-        best, layout = _Best(params, phase.validate(params)), phase.layout
+    def start(cls, phase: Phase, schedule: Schedule) -> Self:
+        params, layout = phase.start, phase.layout
+        best = _Best(params, phase.validate(params))
         state = first_state(phase.optimiser, phase.averaged, layout, layout.put(params))
         return cls(phase, state, best, schedule)
 
     @classmethod
-    def restore(cls, phase: Phase, params: Params, saved: Snapshot) -> Self:
+    def restore(cls, phase: Phase, saved: Snapshot) -> Self:
+        params = phase.start
         shapes = first_state.jitted.eval_shape(phase.optimiser, phase.averaged, Layout(), params)
-        state, facts = phase.layout.put(saved.tree("state", shapes)), saved.facts["loop"]
-        best = _Best(saved.tree("best", params), np.array(facts["figures"]), *facts["best"])
+        state, metadata = phase.layout.put(saved.tree("state", shapes)), saved.metadata["loop"]
+        best = _Best(saved.tree("best", params), np.array(metadata["figures"]), *metadata["best"])
         phase.notes.update(saved.flat("notes"))
-        rest = (facts["count"], tuple(facts["place"]), facts["losses"])
-        return cls(phase, state, best, Schedule(**facts["schedule"]), *rest)
+        rest = (metadata["count"], tuple(metadata["place"]), metadata["losses"])
+        return cls(phase, state, best, Schedule(**metadata["schedule"]), *rest)
 
-    def standing(self) -> Standing:
+    def contents(self) -> LoopContents:
         self.settle()
         state, best = self.phase.layout.get(self.state), self.best
-        facts = {
+        metadata = {
             "figures": best.figures.tolist(),
             "best": (best.stale_checks, best.dip),
             "schedule": dataclasses.asdict(self.schedule),
             "count": self.count,
-            "place": self.place,
+            "place": self.cursor,
             "losses": self.losses,
         }
-        return {"state": state, "best": best.params, "notes": self.phase.notes}, {"loop": facts}
+        return {"state": state, "best": best.params, "notes": self.phase.notes}, {"loop": metadata}
 
     def take(self, step: Step, pool: ThreadPoolExecutor | None) -> None:
         """With a `pool`, the parts' gradients are taken side by side."""
@@ -164,8 +167,8 @@ class _Loop:
         else:
             results = list(map(gradient, step.parts))
         self.settle()
-        self.count, self.place = self.count + 1, step.place
-        numbers = (phase.learning_rate * self.schedule.rate, float(self.count))
+        self.count, self.cursor = self.count + 1, step.cursor
+        numbers = (phase.learning_rate, self.schedule.position, float(self.count))
         self.state, self.pending = update(
             phase.optimiser, phase.layout, self.state, results, step.rows, *numbers
         )

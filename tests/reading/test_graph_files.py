@@ -8,7 +8,8 @@ from planted import SMALL, language_facts
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.storage import load_dataset, save_dataset
 from kg_gcnr_jax.reading.updating import update_dataset
-from kg_gcnr_jax.sampling.rounds import Hiding, draw_round
+from kg_gcnr_jax.sampling.rounds import draw_round
+from kg_gcnr_jax.training.choices import hiding_like_validation
 
 PREFIXES = "@prefix : <e:> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> ."
 LAYOUTS = {
@@ -223,7 +224,9 @@ def test_a_model_never_answers_with_a_value_or_a_denied_fact(tmp_path):
     lines += [f'person{n}~age~"{n % 7}"^^xsd:int~true' for n in range(300)]
     path = write(tmp_path, "a.tsv", *lines, f"{person}~speaks~{language}~false")
     dataset = kg.read(kg=path, target="speaks")
-    asked = draw_round(dataset, Hiding.measure(dataset, 0.5), np.random.default_rng(0)).questions
+    asked = draw_round(
+        dataset, hiding_like_validation(dataset, 0.5), np.random.default_rng(0)
+    ).questions
     assert max(asked.heads.max(), asked.answers.max()) < dataset.num_candidates < dataset.num_nodes
     model = kg.train(dataset, SMALL, verbose=False)
     tails = model.complete(person, "speaks", k=10_000)["answer"]

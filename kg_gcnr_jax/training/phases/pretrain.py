@@ -16,13 +16,12 @@ from jaxtyping import Array
 
 from kg_gcnr_jax import ops
 from kg_gcnr_jax.compiling import jit
-from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.networks.embedding import with_loops
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.layout import Layout
 from kg_gcnr_jax.sampling.candidates import sample_nodes, shares_of
-from kg_gcnr_jax.training.loop import Phase, Place, Step, placed
+from kg_gcnr_jax.training.choices import facts_of
+from kg_gcnr_jax.training.loop import Cursor, Phase, Step, with_cursors
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.steps import take_rows
 
@@ -38,11 +37,6 @@ class Facts(NamedTuple):
     tails: Any
 
 
-def facts_of(dataset: Dataset) -> Edges:
-    train = dataset.train
-    return train[np.maximum(train.heads, train.tails) < dataset.entities.stop]
-
-
 def pretrain_phase(run: Run, params: Params) -> Phase:
     """Its parameters are those of the embedding score that `PRETRAINED` names."""
     config = run.config.pretrain
@@ -54,6 +48,7 @@ def pretrain_phase(run: Run, params: Params) -> Phase:
 
     return Phase(
         name="pretrain",
+        start={name: params["embedding"][name] for name in PRETRAINED},
         optimiser=OPTIMISER,
         learning_rate=config.learning_rate,
         steps=functools.partial(_steps, run),
@@ -63,7 +58,7 @@ def pretrain_phase(run: Run, params: Params) -> Phase:
     )
 
 
-def _steps(run: Run, start: Place) -> Generator[Step, None, None]:
+def _steps(run: Run, start: Cursor) -> Generator[Step, None, None]:
     config, facts = run.config.pretrain, facts_of(run.dataset)
     rates = shares_of(np.append(facts.heads, facts.tails), run.dataset.entities.stop)
     size = min(config.batch_size, len(facts))
@@ -77,8 +72,8 @@ def _steps(run: Run, start: Place) -> Generator[Step, None, None]:
             heads, tails = np.split(np.searchsorted(rows, ends), 2)
             yield Facts(rows, log_chances, heads, edges.relations, tails)
 
-    for place, batch in placed(map(epoch, itertools.count(start[0])), start):
-        yield Step(place, [batch], batch.rows)
+    for cursor, batch in with_cursors(map(epoch, itertools.count(start[0])), start):
+        yield Step(cursor, [batch], batch.rows)
 
 
 @jit(0)
