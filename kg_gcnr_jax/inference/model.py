@@ -13,6 +13,7 @@ from ml_collections import ConfigDict
 from kg_gcnr_jax.caches import use_compile_cache
 from kg_gcnr_jax.compiling import require_unforked
 from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import among as is_among
 from kg_gcnr_jax.dataset.known import KnownRows, known_rows, recent_changes, settled_rows
 from kg_gcnr_jax.dataset.task import BLANK, FACT
 from kg_gcnr_jax.errors import InputError
@@ -129,7 +130,10 @@ class Model:
         given = lookup.columns(pairs, *names)
         edges = lookup.edges(given, f"given the probability {NO_EVIDENCE}")
         columns: dict[str, list] = dict(zip(names, given, strict=True))
-        columns["probability"] = probabilities(self._ranker, edges).tolist()
+        chances = probabilities(self._ranker, edges)
+        if self.dataset.task.both_ends:
+            chances[is_among(edges, self.dataset.dislikes)] = 0  # The input denies these facts.
+        columns["probability"] = chances.tolist()
         columns |= self._names(edges.tails)
         if explain:
             asked, owners = np.unique(np.stack(edges.columns[:2]), axis=1, return_inverse=True)

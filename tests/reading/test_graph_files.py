@@ -232,6 +232,7 @@ def test_a_model_never_answers_with_a_value_or_a_denied_fact(tmp_path):
     tails = model.complete(person, "speaks", k=10_000)["answer"]
     assert set(tails) == set(dataset.candidates) - {language}
     assert person not in model.complete(relation="speaks", tail=language, k=10_000)["answer"]
+    assert model.score([(person, "speaks", language)])["probability"] == [0]
     assert model.evaluate()["mrr"] > 0.5
     with pytest.raises(kg.InputError, match="gives attributes"):
         model.complete(person, "age")

@@ -21,9 +21,11 @@ from kg_gcnr_jax.tables.formulas import unguarded
 from kg_gcnr_jax.tables.hints import Hints
 from kg_gcnr_jax.tables.sources import File, split_name
 from kg_gcnr_jax.tables.table import Table
+from kg_gcnr_jax.threads import map_ahead
 
 _OTHER_FORMAT = re.compile(r'\s*(\[?\s*\{\s*"|<\?xml|<!DOCTYPE|<html|@prefix|@base|PREFIX )')
 _MOST_NULS = 0.05  # Fixed-width exports pad a few cells with them; binary files have many.
+_PARSING_THREADS = 2  # Each holds a few blocks, and memory of its own.
 # What may stand between two quotes.
 _ANY_LINES = r'(?:[^"]|"")*'
 _ONE_LINE = r'(?:[^"\n]|"")*'
@@ -98,15 +100,25 @@ class _Parser:
     def columns(self, blocks: Iterator[str]) -> list[cells.Column]:
         first = next(blocks).split("\n", self.dialect.start)[-1]
         chunks: list[list[pa.Array]] = [[] for _ in range(self._width)]
-        line = self.dialect.start + 1
-        for block in self._whole_rows(map(self._prepared, itertools.chain([first], blocks))):
-            if self.is_quoted and '"' in block:
-                self._check_quotes(block, line)
-            for own, column in zip(chunks, self._parse(block, line), strict=True):
-                own += map(self._cleaned, column.chunks)
-            line += block.count("\n")
+        whole = self._whole_rows(map(self._prepared, itertools.chain([first], blocks)))
+        for columns in map_ahead(self._cells, self._with_first_lines(whole), _PARSING_THREADS):
+            for own, column in zip(chunks, columns, strict=True):
+                own += column
             limits.check_rows(sum(map(len, chunks[0])), self.file)
         return [pa.chunked_array(own, pa.string()) for own in chunks]
+
+    def _with_first_lines(self, blocks: Iterable[str]) -> Iterator[tuple[str, int]]:
+        line = self.dialect.start + 1
+        for block in blocks:
+            yield block, line
+            line += block.count("\n")
+
+    def _cells(self, numbered: tuple[str, int]) -> list[list[pa.Array]]:
+        """The chunks of each column of a block."""
+        block, line = numbered
+        if self.is_quoted and '"' in block:
+            self._check_quotes(block, line)
+        return [list(map(self._cleaned, column.chunks)) for column in self._parse(block, line)]
 
     def _prepared(self, block: str) -> str:
         """With a separator of one character, and no space between that and an opening quote."""
