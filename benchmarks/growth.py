@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow
 import pyarrow.csv
 from absl import app, flags
-from timing import command, run_of, steady_seconds, training_rate
+from timing import peak_gibibytes, run_of, steady_seconds, training_rate
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.compiling import jit
@@ -120,9 +120,13 @@ def grown(interactions: int, minutes: str, work: Path) -> dict[str, float]:
     found = {"nodes": dataset.num_nodes, "reading, s": time.monotonic() - started}
     found |= training_times(dataset)
     started = time.monotonic()
-    found["train, GiB"] = command("train", "--data", data, "--workdir", run, "--minutes", minutes)
+    found["train, GiB"] = peak_gibibytes(
+        "train", "--data", data, "--workdir", run, "--minutes", minutes
+    )
     found["train, s"], started = time.monotonic() - started, time.monotonic()
-    found["recommend command, GiB"] = command("recommend", run, "--user", dataset.users.ids[0])
+    found["recommend command, GiB"] = peak_gibibytes(
+        "recommend", run, "--user", dataset.users.ids[0]
+    )
     found["recommend command, s"] = time.monotonic() - started
     model = kg.load(run)
     return found | answer_times(model, dataset.users.ids[::101]) | recalls(model)
@@ -140,7 +144,7 @@ def cornered(work: Path) -> dict[str, float]:
             tables[role][name] = np.append(tables[role][name], np.broadcast_to(values, many.shape))
     data, run = written(tables, work / "data"), work / "run"
     found = training_times(kg.read(data))
-    found["train, GiB"] = command("train", "--data", data, "--workdir", run, "--minutes", 1)
+    found["train, GiB"] = peak_gibibytes("train", "--data", data, "--workdir", run, "--minutes", 1)
     model = kg.load(run)
     crowded = 1e3 * steady_seconds(lambda: model.recommend("0"))
     return found | answer_times(model, model.dataset.users.ids[::101]) | {"that user, ms": crowded}

@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import os
 import statistics
 import subprocess
 import sys
@@ -24,6 +23,13 @@ from kg_gcnr_jax.training.runtime.clock import Clock
 from kg_gcnr_jax.training.runtime.monitor import Monitor
 from kg_gcnr_jax.training.schedule import Schedule
 
+_KG_GCNR = (sys.executable, "-m", "kg_gcnr_jax")
+_PEAK_OF_CHILD = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 def seconds(call: Callable[[], object]) -> float:
     start = time.perf_counter()
@@ -36,16 +42,17 @@ def steady_seconds(call: Callable[[], object], calls: int = 5, warm_up: int = 3)
     return statistics.median([seconds(call) for _ in range(warm_up + calls)][warm_up:])
 
 
-def command(*words: object, code: int = 0) -> float:
-    """Runs `kg-gcnr`, and returns its peak memory in GiB."""
-    call = [sys.executable, "-m", "kg_gcnr_jax", *map(str, words)]
-    errors = subprocess.DEVNULL if code else None
-    process = subprocess.Popen(call, stdout=subprocess.DEVNULL, stderr=errors)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != code:
-        raise subprocess.CalledProcessError(process.returncode, call)
-    return usage.ru_maxrss / 2**20
+def command(*words: object, code: int = 0) -> None:
+    """Runs `kg-gcnr`, which must exit with `code`."""
+    call, errors = [*_KG_GCNR, *map(str, words)], subprocess.DEVNULL if code else None
+    if (found := subprocess.call(call, stdout=subprocess.DEVNULL, stderr=errors)) != code:
+        raise subprocess.CalledProcessError(found, call)
+
+
+def peak_gibibytes(*words: object) -> float:
+    """Runs `kg-gcnr` from a small process, since a child's peak includes its parent's."""
+    call = [sys.executable, "-c", _PEAK_OF_CHILD, *_KG_GCNR, *map(str, words)]
+    return int(subprocess.check_output(call)) / 2**20
 
 
 def run_of(dataset: kg.Dataset, settings: dict | None = None) -> Run:
