@@ -13,6 +13,7 @@ from kg_gcnr_jax.graph.neighbour_lists import (
     build_lists,
     directed_edges,
     relation_counts,
+    runs,
 )
 
 
@@ -26,7 +27,9 @@ class AnswerLists(NamedTuple):
     @classmethod
     def of(cls, nodes: np.ndarray, relations: np.ndarray, counts: np.ndarray, size: int) -> Self:
         """From entries in any order. `size` is the number of relations, inverses included."""
-        order = np.lexsort((nodes, -counts, relations))
+        # Stable sorts are quick on entries that are nearly in order, as after a small update.
+        order = np.argsort(nodes - (counts.astype(np.int64) << 32), kind="stable")
+        order = order[np.argsort(relations[order].astype(np.uint16), kind="stable")]
         offsets = np.searchsorted(relations[order], np.arange(size + 1))
         return cls(offsets, nodes[order].astype(np.int32), counts[order])
 
@@ -89,6 +92,11 @@ class Graph(NamedTuple):
         starts = self.of_nodes(lambda lists: lists.offsets[:-1], nodes)
         degrees = self.of_nodes(lambda lists: lists.offsets[1:], nodes) - starts
         return starts + len(self.base.neighbours) * self._find(nodes)[0], degrees
+
+    def edges_from(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """All edges of some nodes: each one's place in `nodes`, and its number for `of_edges`."""
+        starts, degrees = self.spans(nodes)
+        return np.repeat(np.arange(len(nodes)), degrees), runs(starts, degrees)
 
     def of_nodes(
         self, field: Callable[[NeighbourLists], np.ndarray], nodes: np.ndarray

@@ -37,6 +37,12 @@ class NeighbourLists(NamedTuple):
         by_edge = (column[edges] for column in self[1:-1])
         return type(self)._make([offsets, *by_edge, self.profiles[row : row + 1]])
 
+    def only(self, rows: np.ndarray) -> Self:
+        starts, sizes = self.offsets[rows], np.diff(self.offsets)[rows]
+        edges = runs(starts, sizes)
+        by_edge = (column[edges] for column in self[1:-1])
+        return type(self)._make([np.append(0, np.cumsum(sizes)), *by_edge, self.profiles[rows]])
+
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         sizes = np.concatenate([np.diff(part.offsets) for part in parts])
@@ -58,6 +64,15 @@ class Timeline(NamedTuple):
     def moments_of(self, times: np.ndarray) -> np.ndarray:
         distinct, which = np.unique(times, return_inverse=True)  # A sorted search is far faster.
         return self.moments[np.searchsorted(self.times, distinct, "right")][which]
+
+
+def runs(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Ranges of numbers, joined.
+
+    >>> runs(np.array([7, 2]), np.array([2, 3])).tolist()
+    [7, 8, 2, 3, 4]
+    """
+    return np.arange(sizes.sum()) + np.repeat(starts + sizes - np.cumsum(sizes), sizes)
 
 
 def directed_edges(

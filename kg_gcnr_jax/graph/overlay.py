@@ -33,7 +33,7 @@ def with_new_user(
         repeats=np.tile(ONCE_JUST_NOW[: graph.base.repeats.shape[1]], (len(nodes), 1)),
         profiles=profile,
     )
-    return _with_lists(graph, np.array([graph.spare_node]), [own])
+    return with_lists(graph, np.array([graph.spare_node]), [own])
 
 
 def without_steps(graph: Graph, head: int, steps: np.ndarray) -> Graph:
@@ -47,7 +47,7 @@ def without_steps(graph: Graph, head: int, steps: np.ndarray) -> Graph:
         own = lists.get(sender) or graph.list_of(sender)
         found = (own.neighbours == receiver) & (own.relations == relation)
         lists[sender] = own._replace(neighbours=np.where(found, np.int32(head), own.neighbours))
-    return _with_lists(graph, np.array(list(lists), int), list(lists.values()))
+    return with_lists(graph, np.array(list(lists), int), list(lists.values()))
 
 
 def with_changed_nodes(
@@ -72,12 +72,20 @@ def with_changed_nodes(
         np.append(old.data[kept], entries.data),
         len(basis),
     )
-    return _with_lists(
-        graph._replace(answer_lists=answer_lists, spare_node=num_nodes), nodes, [lists]
-    )
+    graph = graph._replace(answer_lists=answer_lists, spare_node=num_nodes)
+    return _without_unused_lists(with_lists(graph, nodes, [lists]))
 
 
-def _with_lists(graph: Graph, nodes: np.ndarray, lists: list[NeighbourLists]) -> Graph:
+def _without_unused_lists(graph: Graph) -> Graph:
+    """Updates that follow one another leave replaced lists behind. They go once they are most."""
+    sizes = np.diff(graph.overlay.offsets) + 1
+    if 2 * sizes[graph.overlay_rows].sum() >= sizes.sum():
+        return graph
+    rows = np.arange(len(graph.overlay_rows))
+    return graph._replace(overlay=graph.overlay.only(graph.overlay_rows), overlay_rows=rows)
+
+
+def with_lists(graph: Graph, nodes: np.ndarray, lists: list[NeighbourLists]) -> Graph:
     """`lists` has a row for each of `nodes`, which replaces any that the node had."""
     rows = len(graph.overlay.profiles) + np.arange(len(nodes))
     nodes, firsts = np.unique(np.append(nodes, graph.overlay_nodes), return_index=True)

@@ -2,19 +2,36 @@
 
 import collections
 import dataclasses
+import functools
+import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.dataset import NO_EDGES, Dataset
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.task import BLANK
 from kg_gcnr_jax.dataset.vocabulary import UNKNOWN, Vocabulary
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.ranking.lists import Closed
 
 NO_HISTORY = "answered as having no history"
+
+
+class UnknownId(InputError):
+    """The near matches are searched for only if the message is read: a server names no users."""
+
+    def __init__(self, kind: str, id_: str, hint: Callable[[], str]) -> None:
+        super().__init__(f"There is no {kind} {id_}.")
+        self.kind, self.cause, self._hint = kind, self.args[0], hint
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self._hint()}".strip()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InputError, (str(self),)
 
 
 @dataclasses.dataclass
@@ -46,9 +63,7 @@ class Lookup:
         rows[missed] = vocabulary.rows(vocabulary.spelling(ids[n], ignores_case) for n in missed)
         unknown = list(dict.fromkeys(ids[place] for place in np.flatnonzero(rows == UNKNOWN)))
         if unknown and if_unknown is None:
-            raise InputError(
-                f"There is no {kind} {unknown[0]}. {self._hint(kind, unknown[0])}".strip()
-            )
+            raise UnknownId(kind, unknown[0], functools.partial(self._hint, kind, unknown[0]))
         if unknown:
             note = f"{len(unknown):,} unknown {kind} id(s), such as {unknown[0]}: {if_unknown}."
             if other_case := next((id_ for id_ in unknown if vocabulary.variants(id_)), None):
@@ -79,33 +94,40 @@ class Lookup:
         relations = self._targets(columns[1]) if task.both_ends else task.target
         return Edges.of(heads, relations, self.rows(task.answer, columns[-1], if_unknown))
 
-    def among(self, candidates: Any, where: Mapping[str, str] | None = None) -> np.ndarray | None:
-        """[candidate]: those that are listed and meet the conditions; None for all."""
-        if candidates is None and not where:
-            return None
-        among, kind = np.ones(self.dataset.num_candidates, bool), self.dataset.task.answer
-        if candidates is not None:
-            (ids,) = self.columns(candidates, kind)
-            among &= self._mask(self.rows(kind, ids, "left out of the candidates"))
-            if ids and not among.any():
-                raise InputError(f"The model knows none of the candidates, such as {ids[0]}.")
-        if where:
-            from kg_gcnr_jax.reading.attributes.matching import items_where
+    def history(self, items: Any) -> np.ndarray:
+        """The rows of the known ones among some items, in the order given."""
+        ids = [items] if isinstance(items, str | numbers.Integral) else list(items)
+        rows = self.rows("item", ids, "skipped in the history")
+        is_known = rows < self.dataset.num_candidates
+        if not is_known.all():
+            self.notes[-1] += f" {self._by_name('item', str(ids[is_known.argmin()]))}".rstrip()
+        return rows[is_known]
 
-            among &= self._mask(items_where(self.dataset, where))
+    def among(self, candidates: Any) -> np.ndarray:
+        """[candidate]: those that are listed."""
+        kind = self.dataset.task.answer
+        (ids,) = self.columns(candidates, kind)
+        among = self.mask(self.rows(kind, ids, "left out of the candidates"))
+        if ids and not among.any():
+            raise InputError(f"The model knows none of the candidates, such as {ids[0]}.")
         return among
 
-    def exclusions(self, exclude: Any) -> tuple[np.ndarray, Edges]:
-        """[candidate]: the items that nobody may get; and the pairs that one user may not."""
+    def exclusions(self, exclude: Any) -> Closed:
+        """From items that nobody may get, or from rows of a user and an item."""
         if_unknown, spare = "nothing to exclude", self.dataset.num_nodes
         exclude = exclude if _is_table(exclude) else list(() if exclude is None else exclude)
         if self._names_users(exclude):
             pairs = self.edges(self.columns(exclude, "user", "item"), if_unknown)
-            return self._mask(pairs.tails[:0]), pairs[
-                (pairs.heads != spare) & (pairs.tails != spare)
-            ]
+            known = (pairs.heads != spare) & (pairs.tails != spare)
+            return Closed(self.mask(pairs.tails[:0]), pairs[known])
         (items,) = self.columns(exclude, "item")
-        return self._mask(self.rows("item", items, if_unknown)), Edges.of()
+        return Closed(self.mask(self.rows("item", items, if_unknown)), NO_EDGES)
+
+    def mask(self, rows: np.ndarray) -> np.ndarray:
+        """[candidate]"""
+        mask = np.zeros(self.dataset.num_candidates, bool)
+        mask[rows[rows < len(mask)]] = True
+        return mask
 
     def _names_users(self, exclude: Any) -> bool:
         if not _is_table(exclude):
@@ -132,23 +154,19 @@ class Lookup:
         is_answer = kind == self.dataset.task.answer
         return self.dataset.candidates if is_answer else self.dataset.vocabulary(kind)
 
-    def _mask(self, rows: np.ndarray) -> np.ndarray:
-        mask = np.zeros(self.dataset.num_candidates, bool)
-        mask[rows[rows < len(mask)]] = True
-        return mask
-
     def _hint(self, kind: str, wrong: str) -> str:
-        """People type names as well as ids, so both are searched."""
         vocabulary = self._vocabulary(kind)
-        if vocabulary.variants(wrong):
-            return vocabulary.hint(wrong)
-        named = collections.defaultdict(list)
+        by_name = "" if vocabulary.variants(wrong) else self._by_name(kind, wrong)
+        return by_name or vocabulary.hint(wrong)
+
+    def _by_name(self, kind: str, wrong: str) -> str:
+        """People type names as well as ids."""
+        vocabulary, named = self._vocabulary(kind), collections.defaultdict(list)
         for row, name in () if kind == "relation" else self.dataset.names.items():
             if vocabulary.start <= row < vocabulary.stop and wrong.casefold() in name.casefold():
                 named[len(name)].append(f"{vocabulary.id(row)} ({name})")
-        if matches := [match for length in sorted(named) for match in named[length]]:
-            return f"Did you mean {' or '.join(matches[:3])}?"
-        return vocabulary.hint(wrong)
+        matches = [match for length in sorted(named) for match in named[length]]
+        return f"Did you mean {' or '.join(matches[:3])}?" if matches else ""
 
 
 def _is_table(source: Any) -> bool:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -11,34 +11,28 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from kg_gcnr_jax.caches import use_compile_cache
-from kg_gcnr_jax.compiling import require_unforked
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.dataset.edges import among as is_among
-from kg_gcnr_jax.dataset.known import KnownRows, known_rows, recent_changes, settled_rows
-from kg_gcnr_jax.dataset.task import BLANK, FACT
+from kg_gcnr_jax.dataset.known import KnownRows, known_rows
+from kg_gcnr_jax.dataset.task import FACT
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.evaluation.held_out import HeldOut, outside_rows, own_part
-from kg_gcnr_jax.explaining.explainer import explanations
-from kg_gcnr_jax.explaining.wording import NEW_USER
 from kg_gcnr_jax.graph.statistics import Statistics
 from kg_gcnr_jax.inference import saving
 from kg_gcnr_jax.inference.answers import Answers
-from kg_gcnr_jax.inference.lookup import NO_HISTORY, Lookup
+from kg_gcnr_jax.inference.calls import Call
+from kg_gcnr_jax.inference.conditions import Boost, Where, allowed, shape_of
+from kg_gcnr_jax.inference.lookup import Lookup
+from kg_gcnr_jax.inference.rankers import Rankers
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ops.inputs import Inputs
-from kg_gcnr_jax.ranking.folding import FoldIn, folded
-from kg_gcnr_jax.ranking.layout import Layout
-from kg_gcnr_jax.ranking.lists import Listed, new_user_request, top_lists
-from kg_gcnr_jax.ranking.probabilities import NO_EVIDENCE, probabilities
-from kg_gcnr_jax.ranking.ranker import Ranker, Request
+from kg_gcnr_jax.ranking.folding import FoldIn
+from kg_gcnr_jax.ranking.lists import similar_list, top_lists
+from kg_gcnr_jax.ranking.ranker import Ranker
 from kg_gcnr_jax.ranking.scorers import build_scorer, example_inputs
-from kg_gcnr_jax.ranking.view import View
 
 if TYPE_CHECKING:
     from kg_gcnr_jax.evaluation.summary import Summary
-
-POPULARITY_DISCOUNT = 0.5  # In `similar`: 0 would favour best-sellers, and 1 rarities.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -67,31 +61,29 @@ class Model:
         k: int = 10,
         candidates: Any = None,
         exclude: Any = None,
-        where: Mapping[str, str] | None = None,
+        where: Where = None,
+        boost: Boost = None,
+        new_only: bool = False,
+        diversity: float = 0.0,
+        novelty: float = 0.0,
+        reasons: bool = False,
         explain: bool = False,
     ) -> Answers:
-        """The `k` best items for a user; a score is a log probability.
+        """The `k` best items for a user; a score is a log probability, before any shaping.
 
         The user's own items are left out, unless the data showed that items repeat.
-        Ask for one `user`, for many `users`, or for a new user, by `history` (items),
-        `attributes`, both or neither. `exclude` holds items, or (user, item) rows.
+        Ask for one `user`, for many `users`, or for a new user, by `history` (items, the newest
+        last), `attributes`, both or neither. A `user` may have a `history` too: their session.
+        `exclude` holds items, or (user, item) rows.
         """
-        lookup = self._lookup_for("recommend", asker="user")
-        if (user is not None) + (users is not None) + (history is not None or bool(attributes)) > 1:
-            raise InputError(
-                "Ask for a user, for users, or by history and attributes: one of them."
-            )
-        among = lookup.among(candidates, where)
-        if user is not None:
-            ids = [str(user)]
-            request = Request(*lookup.questions([ids]), among)
-        elif users is not None:
-            ids = list(dict.fromkeys(*lookup.columns(users, "user")))
-            request = Request(*lookup.questions([ids], NO_HISTORY), among)
-        else:
-            ids, request = [NEW_USER], self._new_user(lookup, history, attributes or {}, among)
-        listed = top_lists(self._ranker, request, list_length(k), lookup.exclusions(exclude))
-        return self._table({"user": ids}, "item", listed, lookup, request if explain else None)
+        call = self._call("recommend", asker="user")
+        ids, request = call.for_users(user, users, history, attributes)
+        request = request._replace(among=allowed(call.lookup, candidates, where))
+        closed = call.lookup.exclusions(exclude)._replace(own_items=new_only)
+        shape = shape_of(call.lookup, boost, novelty, diversity)
+        listed = top_lists(call.ranker, request, list_length(k), closed, shape)
+        why = call.why(request, listed, reasons, explain)
+        return call.table({"user": ids}, "item", listed, why)
 
     def complete(
         self,
@@ -102,23 +94,20 @@ class Model:
         queries: Any = None,
         k: int = 10,
         candidates: Any = None,
+        where: Where = None,
+        reasons: bool = False,
         explain: bool = False,
     ) -> Answers:
         """The `k` likeliest entities for the missing end of a fact, known facts left out.
 
         `queries` holds many (head, relation, tail) rows, each with `?` at one end.
         """
-        lookup = self._lookup_for("complete", asker="entity")
-        one = [BLANK if part is None else part for part in (head, relation, tail)]
-        if (queries is None) == (relation is None) or (queries is not None and set(one) != {BLANK}):
-            raise InputError("Give a relation with its head or its tail, or give queries.")
-        triples = lookup.columns([one] if queries is None else queries, *FACT)
-        triples = lookup.columns([*dict.fromkeys(zip(*triples, strict=True))], *FACT)
-        questions = lookup.questions(triples, None if queries is None else NO_HISTORY)
-        request = Request(*questions, lookup.among(candidates))
-        listed = top_lists(self._ranker, request, list_length(k))
-        asked = dict(zip(FACT, triples, strict=True))
-        return self._table(asked, "answer", listed, lookup, request if explain else None)
+        call = self._call("complete", asker="entity")
+        triples, request = call.for_facts((head, relation, tail), queries)
+        request = request._replace(among=allowed(call.lookup, candidates, where))
+        listed = top_lists(call.ranker, request, list_length(k))
+        why = call.why(request, listed, reasons, explain)
+        return call.table(dict(zip(FACT, triples, strict=True)), "answer", listed, why)
 
     def score(self, pairs: Any, *, explain: bool = False) -> Answers:
         """The probability of each (user, item) pair, or of each (head, relation, tail) fact.
@@ -126,32 +115,32 @@ class Model:
         It is calibrated against candidates of the right kind, drawn evenly at random, one for
         each true answer. A pair that is in the model's graph gets 1, unless items repeat.
         """
-        lookup, names = Lookup(self.dataset), self.dataset.task.row_columns
-        given = lookup.columns(pairs, *names)
-        edges = lookup.edges(given, f"given the probability {NO_EVIDENCE}")
-        columns: dict[str, list] = dict(zip(names, given, strict=True))
-        chances = probabilities(self._ranker, edges)
-        if self.dataset.task.both_ends:
-            chances[is_among(edges, self.dataset.dislikes)] = 0  # The input denies these facts.
-        columns["probability"] = chances.tolist()
-        columns |= self._names(edges.tails)
-        if explain:
-            asked, owners = np.unique(np.stack(edges.columns[:2]), axis=1, return_inverse=True)
-            columns |= explanations(self._ranker, Request(*asked), owners, edges.tails, False)
-        return Answers(columns, tuple(lookup.notes))
+        return self._call("score", self.dataset.task.asker).score(pairs, explain)
 
-    def similar(self, item: Any, *, k: int = 10) -> Answers:
-        """The items that liking this one speaks for most, beyond their popularity."""
-        lookup = self._lookup_for("similar", asker="user")
-        given = self._whole_list([item])
-        scores = given.scores - POPULARITY_DISCOUNT * self._usual_scores[given.answers]
-        order = np.argsort(-scores, kind="stable")
-        order = order[given.answers[order] != lookup.rows("item", [item])][: list_length(k)]
-        first = slice(len(order))
-        listed = Listed(
-            given.questions[first], given.answers[order], given.ranks[first], scores[order]
-        )
-        return self._table({"item": [str(item)]}, "similar", listed, lookup, None)
+    def similar(
+        self,
+        item: Any,
+        *,
+        k: int = 10,
+        candidates: Any = None,
+        exclude: Any = None,
+        where: Where = None,
+        boost: Boost = None,
+        diversity: float = 0.0,
+        novelty: float = 0.0,
+        reasons: bool = False,
+    ) -> Answers:
+        """The items that share most users, attributes and facts with this one, from 0 to 1."""
+        call = self._call("list similar items", asker="user")
+        (row,) = call.lookup.rows("item", [item]).tolist()
+        is_open = ~call.lookup.exclusions(exclude).items
+        is_open[row] = False
+        if (among := allowed(call.lookup, candidates, where)) is not None:
+            is_open &= among
+        shape = shape_of(call.lookup, boost, novelty, diversity)
+        listed = similar_list(call.ranker.view, row, is_open, list_length(k), shape)
+        why = call.why_alike(row, listed) if reasons else {}
+        return call.table({"item": [str(item)]}, "similar", listed, why)
 
     def evaluate(
         self,
@@ -190,7 +179,7 @@ class Model:
         if per_query is not None:
             check_output(per_query)
         lookup, k = Lookup(self.dataset), list_length(k)
-        among, held = lookup.among(candidates), self.held_out(test)
+        among, held = allowed(lookup, candidates), self.held_out(test)
         held = held._replace(notes=(*held.notes, *lookup.notes))
         evaluation = evaluate(held, k, among=among, predictions=predictions)
         if predictions is not None and not trust_predictions:
@@ -215,10 +204,18 @@ class Model:
 
         dataset, params, learned = updated(self.dataset, self.trained_params, self.learned, changes)
         model = dataclasses.replace(self, dataset=dataset, trained_params=params, learned=learned)
-        base = vars(self).get("_base")
-        if base and len(recent_changes(dataset)) and base.has_room_for(dataset):
-            vars(model)["_base"] = base  # In place of its own, which would be the same.
+        if rankers := self.rankers.after(model._saved):
+            vars(model)["rankers"] = rankers
         return model
+
+    def with_account(self, account: tuple[str, ...]) -> "Model":
+        """The same model with another account of its input."""
+        return self._with_dataset(dataclasses.replace(self.dataset, account=account))
+
+    def reading_with(self, options: Mapping[str, Any]) -> "Model":
+        """The same model, which reads the files of questions with these options."""
+        rules = self.dataset.rules.with_options(options)
+        return self._with_dataset(dataclasses.replace(self.dataset, rules=rules))
 
     def export(self, folder: saving.Location) -> dict[str, Any]:
         """Writes vectors for a nearest-neighbour index, and the scorer through `jax.export`."""
@@ -227,13 +224,12 @@ class Model:
         return export(self, folder)
 
     def save(self, run: saving.Location, *, overwrite: bool = False) -> None:
-        fields = (getattr(self, name) for name in saving.Saved._fields)
-        saving.save(saving.Saved(*fields), run, overwrite)
+        saving.save(self._saved, run, overwrite, self.rankers.to_map)
 
     @property
     def params(self) -> Params:
         """Those that answer: the trained ones, with held-out and updated rows folded in."""
-        return self._ranker.params
+        return self.rankers.whole.params
 
     @functools.cached_property
     def scorer(self) -> Scorer:
@@ -242,12 +238,12 @@ class Model:
 
     def inputs(self, queries: Any) -> Inputs:
         """The scorer's inputs for some users, or for (head, relation, tail) rows with a `?`."""
-        lookup, view = Lookup(self.dataset), self._ranker.view
+        lookup, view = Lookup(self.dataset), self.rankers.whole.view
         heads, relations = lookup.questions(
             lookup.columns(queries, *self.dataset.task.question_columns)
         )
         batch = view.builder(heads, relations, paths=self.config.paths.enabled)
-        return Inputs(view.prepared, self._ranker.learned, batch)
+        return Inputs(view.prepared, self.rankers.whole.learned, batch)
 
     @property
     def candidates(self) -> list[str]:
@@ -262,16 +258,16 @@ class Model:
 
     def ranker(self, use: str) -> Ranker:
         """The ranking routine on the graph for `valid`, for `test`, or for `answers`."""
-        return self._ranker if use == "answers" else self.ranker_on(known_rows(self.dataset, use))
+        if use == "answers":
+            return self.rankers.whole
+        return self.ranker_on(known_rows(self.dataset, use))
 
     def ranker_on(self, known: KnownRows) -> Ranker:
-        return self._ranker_for(View(self.dataset, self.statistics, self.config, known))
+        return self.rankers.on(known)
 
-    def _ranker_for(self, view: View) -> Ranker:
-        require_unforked()
-        params = folded(self.dataset, view.known, self.fold_in, self.trained_params, self.learned)
-        layout = Layout.over(jax.local_devices(), self.dataset, self.config)
-        return Ranker(self.scorer, *params, view, layout)
+    @functools.cached_property
+    def rankers(self) -> Rankers:
+        return Rankers(self._saved, self.scorer)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """For a worker process: the fields alone, without what calls have cached."""
@@ -280,31 +276,19 @@ class Model:
     def __repr__(self) -> str:
         return f"Model({self.dataset.describe_size()}, {len(self.dataset.train):,} training edges)"
 
-    @functools.cached_property
-    def _ranker(self) -> Ranker:
-        if not len(recent_changes(self.dataset)):
-            return self._ranker_for(self._base)
-        known = known_rows(self.dataset, "answers")
-        return self._ranker_for(View(self.dataset, self.statistics, self.config, known, self._base))
+    @property
+    def _saved(self) -> saving.Saved:
+        return saving.Saved._make(getattr(self, name) for name in saving.Saved._fields)
 
-    @functools.cached_property
-    def _base(self) -> View:
-        """The answering graph before the recent updates, which lie over it."""
-        return View(self.dataset, self.statistics, self.config, settled_rows(self.dataset))
+    def _with_dataset(self, dataset: Dataset) -> "Model":
+        """For one with the same rows."""
+        model = dataclasses.replace(self, dataset=dataset)
+        vars(model)["rankers"] = self.rankers
+        return model
 
-    @functools.cached_property
-    def _usual_scores(self) -> np.ndarray:
-        """[item]: for a user of whom nothing is known."""
-        blank = self._whole_list([])
-        return blank.scores[np.argsort(blank.answers)]
-
-    def _whole_list(self, history: list[Any]) -> Listed:
-        request = self._new_user(Lookup(self.dataset), history, {}, None)
-        return top_lists(self._ranker, request, len(self.dataset.items))
-
-    def _lookup_for(self, verb: str, asker: str) -> Lookup:
+    def _call(self, verb: str, asker: str) -> Call:
         if self.dataset.task.asker == asker:
-            return Lookup(self.dataset)
+            return Call(self.rankers.answering, Lookup(self.dataset))
         if asker == "user":
             raise InputError(f"This model completes facts, so it cannot {verb}. Use complete.")
         raise InputError(
@@ -312,48 +296,15 @@ class Model:
             "Train one on the facts alone: kg-gcnr train --kg FILE --workdir RUN."
         )
 
-    def _new_user(
-        self, lookup: Lookup, history: Any, attributes: Mapping[str, Any], among: np.ndarray | None
-    ) -> Request:
-        history = [history] if isinstance(history, str | numbers.Integral) else history
-        nodes = np.unique(lookup.rows("item", [] if history is None else history))
-        relations = np.full(len(nodes), self.dataset.task.target)
-        if attributes:
-            from kg_gcnr_jax.reading.attributes.matching import describe_user
-
-            kinds, values = describe_user(self.dataset, attributes)
-            relations, nodes = np.append(kinds, relations), np.append(values, nodes)
-        return new_user_request(self._ranker, relations, nodes, among)
-
-    def _table(
-        self,
-        asked: Mapping[str, Sequence[str]],
-        answer: str,
-        listed: Listed,
-        lookup: Lookup,
-        to_explain: Request | None,
-    ) -> Answers:
-        columns = {name: _pick(ids, listed.questions) for name, ids in asked.items()}
-        columns[answer] = _pick(self.candidates, listed.answers)
-        columns |= {"rank": listed.ranks.tolist(), "score": listed.scores.tolist()}
-        columns |= self._names(listed.answers)
-        if to_explain:
-            columns |= explanations(self._ranker, to_explain, *listed[:2])
-        return Answers(columns, tuple(lookup.notes))
-
-    def _names(self, rows: np.ndarray) -> dict[str, list]:
-        names, size = self.dataset.names, self.dataset.num_candidates
-        if not any(row < size for row in names):
-            return {}
-        return {"name": [names.get(row, "") for row in rows.tolist()]}
-
 
 def load(run: saving.Location, modules: Modules | None = None) -> Model:
     """The model that `train` or `Model.save` left in a folder. `modules` are as in `train`."""
     use_compile_cache()
-    model = Model(*saving.load(run, modules or Modules()))
+    saved, mapped = saving.load(run, modules or Modules())
+    model = Model(*saved)
+    vars(model)["rankers"] = Rankers(saved, model.scorer, mapped)
     if model.modules.given():
-        inputs = example_inputs(model._ranker.view.builder)
+        inputs = example_inputs(model.rankers.whole.view.builder)
         wanted = jax.eval_shape(model.scorer.init, jax.random.key(0), inputs)
         trained = model.trained_params | {"mix": wanted["mix"]}
         if jax.tree.map(np.shape, wanted) != jax.tree.map(np.shape, trained):
@@ -367,10 +318,6 @@ def load(run: saving.Location, modules: Modules | None = None) -> Model:
 def _unpickled(*fields: Any) -> Model:
     use_compile_cache()
     return Model(*fields)
-
-
-def _pick(ids: Sequence[str], rows: np.ndarray) -> list[Any]:
-    return [ids[row] for row in rows.tolist()]
 
 
 def list_length(k: Any) -> int:

@@ -1,6 +1,7 @@
-"""A model on disk: the folder `model` of a run, with JSON and .npz files and no pickle."""
+"""A model on disk: the folder `model` of a run, with JSON and NumPy files and no pickle."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import atomic_path, damage_of, writing_to
 from kg_gcnr_jax.graph.statistics import Statistics
 from kg_gcnr_jax.inference import migrations
+from kg_gcnr_jax.inference.mapped import Mapped, load_mapped, save_mapped
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.ranking.folding import FoldIn
 
@@ -44,12 +46,12 @@ def require_free(run: Location) -> None:
         raise InputError(f"{run} holds a finished model.\nName another folder, or delete that one.")
 
 
-def save(saved: Saved, run: Location, overwrite: bool) -> None:
+def save(saved: Saved, run: Location, overwrite: bool, to_map: Callable[[], Mapped | None]) -> None:
     if not overwrite or is_bucket(run):  # A bucket cannot swap one model for another at once.
         require_free(run)
     if is_bucket(run):
         with scratch_folder() as scratch, writing_to(run):
-            save(saved, scratch, overwrite)
+            save(saved, scratch, overwrite, to_map)
             copy_files(scratch / FOLDER, path_of(run) / FOLDER, last=DESCRIPTION)
         return
     description = {
@@ -65,13 +67,16 @@ def save(saved: Saved, run: Location, overwrite: bool) -> None:
         Path(run).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot make the folder {run}: {error.strerror}.") from error
+    mapped = to_map()
     with atomic_path(Path(run, FOLDER)) as folder:
         save_dataset(saved.dataset, folder)
         (folder / DESCRIPTION).write_text(json.dumps(description, indent=1), encoding="utf-8")
         np.savez(folder / ARRAYS, allow_pickle=False, **arrays)
+        if mapped:
+            save_mapped(mapped, saved.dataset, folder)
 
 
-def load(run: Location, modules: Modules) -> Saved:
+def load(run: Location, modules: Modules) -> tuple[Saved, Mapped | None]:
     if not is_finished(run):
         raise InputError(f"{run} holds no finished model.\nName the --workdir of a `train` run.")
     folder = path_of(run) / FOLDER
@@ -83,7 +88,7 @@ def load(run: Location, modules: Modules) -> Saved:
             return _load(scratch, modules)
 
 
-def _load(folder: Path, modules: Modules) -> Saved:
+def _load(folder: Path, modules: Modules) -> tuple[Saved, Mapped | None]:
     description = json.loads((folder / DESCRIPTION).read_bytes())
     if (version := description["format_version"]) > FORMAT_VERSION:
         raise InputError(
@@ -109,7 +114,8 @@ def _load(folder: Path, modules: Modules) -> Saved:
     if tree["params"].keys() != parts:
         raise ValueError(f"{ARRAYS} does not hold the parts that {DESCRIPTION} names")
     found = (tree["params"], statistics, tree["learned"], _fold_in(**tree["fold_in"]))
-    return Saved(dataset, config, *found, description["history"], modules)
+    mapped = load_mapped(folder, dataset, config.embedding.enabled)
+    return Saved(dataset, config, *found, description["history"], modules), mapped
 
 
 def _fold_in(matrix: np.ndarray, power: Any, fact_score: Any) -> FoldIn:

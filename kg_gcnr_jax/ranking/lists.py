@@ -1,13 +1,20 @@
 """Each question's best answers."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.dataset.edges import Edges
+from kg_gcnr_jax.graph.likeness import Likeness
 from kg_gcnr_jax.graph.overlay import with_new_user
+from kg_gcnr_jax.graph.sessions import with_session
 from kg_gcnr_jax.ranking.ranker import EditedGraph, Ranker, Request, Scored
+from kg_gcnr_jax.ranking.shaping import LOWEST, POOL, UNSHAPED, Shape, first_places, shaped_list
+from kg_gcnr_jax.ranking.view import View
+
+COMPARED = 3 * POOL  # Beyond the list's length, the nearest items whose likeness is worked out.
+LEAST_LIKENESS = 1e-9
 
 
 class Listed(NamedTuple):
@@ -17,6 +24,18 @@ class Listed(NamedTuple):
     answers: np.ndarray
     ranks: np.ndarray
     scores: np.ndarray
+
+    @classmethod
+    def of(cls, question: int, answers: np.ndarray, scores: np.ndarray) -> Self:
+        return cls(np.full(len(answers), question), answers, np.arange(len(answers)) + 1, scores)
+
+
+class Closed(NamedTuple):
+    """What the asker wants left out, beside what the model leaves out itself."""
+
+    items: np.ndarray  # [candidate]: for every question.
+    pairs: Edges  # For one user each.
+    own_items: bool = False  # Whether any item that the head has a row with is left out.
 
 
 def new_user_request(
@@ -28,36 +47,65 @@ def new_user_request(
     return Request(*question, among, EditedGraph(graph, graph.spare_node))
 
 
+def after_session(ranker: Ranker, request: Request, items: np.ndarray) -> Request:
+    """The request of one user, once they have had these items too, in this order."""
+    if not len(items):
+        return request
+    view, user = ranker.view, int(request.heads[0])
+    session = (view.dataset.task.target, items, view.dataset.num_candidates, view.statistics.basis)
+    graph = with_session(ranker.builder(request.edit).graph, user, *session)
+    return request._replace(edit=EditedGraph(graph, user))
+
+
 def top_lists(
-    ranker: Ranker, request: Request, k: int, closed: tuple[np.ndarray, Edges] | None = None
+    ranker: Ranker, request: Request, k: int, closed: Closed | None = None, shape: Shape = UNSHAPED
 ) -> Listed:
-    """Each question's `k` best answers, or fewer. `closed` is what `Lookup.exclusions` gives."""
-    closed_pairs = AnswerSets.of(closed[1], ranker.view.dataset) if closed else None
+    """Each question's `k` best answers, or fewer."""
+    dataset, graph = ranker.view.dataset, ranker.builder(request.edit).graph
+    pairs = AnswerSets.of(closed.pairs, dataset) if closed and len(closed.pairs) else None
+    likeness = Likeness(ranker.view.graph, dataset)
 
-    def pick(scored: Scored) -> Listed:
-        if closed and closed_pairs is not None:
-            scored.allowed[:, closed[0]] = False
-            closed_pairs.mask_answers(
-                scored.allowed, request.heads[scored.rows], request.relations[scored.rows]
-            )
-        nodes, scores = best(scored, k)
-        rows, places = np.nonzero(scores > -np.inf)
-        return Listed(scored.rows[rows], nodes[rows, places], places + 1, scores[rows, places])
+    def pick(scored: Scored) -> list[Listed]:
+        heads, relations = request.heads[scored.rows], request.relations[scored.rows]
+        if closed:
+            scored.allowed[:, closed.items] = False
+        if pairs is not None:
+            pairs.mask_answers(scored.allowed, heads, relations)
+        if closed and closed.own_items:
+            places, edges = graph.edges_from(heads)
+            own = graph.of_edges("neighbours", edges)
+            is_item = own < dataset.num_candidates
+            scored.allowed[places[is_item], own[is_item]] = False
+        rows = zip(scored.rows, open_scores(scored), scored.batch.counts, strict=False)
+        return [Listed.of(row, *shaped_list(s, n, k, shape, likeness)) for row, s, n in rows]
 
-    nothing = Listed(*np.zeros((3, 0), int), np.zeros(0, np.float32))  # type: ignore[call-arg]
-    return Listed(*map(np.concatenate, zip(nothing, *ranker.map(pick, *request), strict=True)))
+    nothing = Listed.of(0, np.zeros(0, int), np.zeros(0, np.float32))
+    lists = (listed for batch in ranker.map(pick, *request) for listed in batch)
+    return Listed(*map(np.concatenate, zip(nothing, *lists, strict=True)))
+
+
+def similar_list(view: View, item: int, allowed: np.ndarray, k: int, shape: Shape) -> Listed:
+    """The `k` of the `allowed` [candidate] that are most like an item. A score is a likeness."""
+    likeness = Likeness(view.graph, view.dataset)
+    counts = view.graph.counts(view.dataset.task.target)[: len(allowed)]
+    estimates = np.log(likeness.nearness(item) + LEAST_LIKENESS)
+    estimates += 0 if shape.boosts is None else shape.boosts
+    near = first_places(np.where(allowed, estimates, -np.inf), k + COMPARED)
+    near = near[allowed[near]]
+    scores = np.full(len(allowed), -np.inf)
+    scores[near] = np.log(likeness.between(np.array([item]), near)[0] + LEAST_LIKENESS)
+    nodes, shaped = shaped_list(scores, counts, k, shape, likeness)
+    return Listed.of(0, nodes, np.exp(shaped))
+
+
+def open_scores(scored: Scored) -> np.ndarray:
+    """[query, candidate]: -inf for those that may not be given."""
+    count = len(scored.rows)
+    return np.where(scored.allowed[:count], np.fmax(scored.scores[:count], LOWEST), -np.inf)
 
 
 def best(scored: Scored, k: int) -> tuple[np.ndarray, np.ndarray]:
     """[query, k] candidates and their scores, best first; -inf pads a list that runs out."""
-    count = len(scored.rows)
-    scores = np.where(scored.allowed[:count], np.fmax(scored.scores[:count], -1e30), -np.inf)
-    nodes = np.stack([_first_places(row, min(k, len(row))) for row in scores])
+    scores = open_scores(scored)
+    nodes = np.stack([first_places(row, k) for row in scores])
     return nodes, np.take_along_axis(scores, nodes, 1)
-
-
-def _first_places(scores: np.ndarray, k: int) -> np.ndarray:
-    """The first of equals wins, so that a longer list begins with the shorter one."""
-    cut = np.partition(scores, -k)[-k]
-    nodes = np.append(np.flatnonzero(scores > cut), np.flatnonzero(scores == cut)[:k])[:k]
-    return nodes[np.argsort(-scores[nodes], kind="stable")]

@@ -23,7 +23,8 @@ from kg_gcnr_jax.threads import map_ahead, num_workers
 
 Result = TypeVar("Result")
 BATCH_SIZE = 32
-FEW = 3  # Up to this many questions are asked one by one, with no padding.
+SMALL_BATCH = 4  # For fewer questions than fill a batch, such as a server's waiting requests.
+FEW = 2  # Up to this many questions are asked one by one, with no padding.
 
 _path_logits = jit(0, one_core=True)(Scorer.path_logits)
 _evidence = jit(0, one_core=True)(Scorer.evidence)
@@ -79,6 +80,7 @@ class Ranker:
     learned: np.ndarray
     view: View
     layout: Layout
+    changed: frozenset[int] = frozenset()  # Nodes whose edges are newer than `vectors`.
 
     def map(
         self,
@@ -93,7 +95,8 @@ class Ranker:
         This host's devices take the batches in turn.
         """
         require_unforked()
-        size = 1 if len(heads) <= FEW or edit else BATCH_SIZE
+        size = SMALL_BATCH if len(heads) < BATCH_SIZE else BATCH_SIZE
+        size = 1 if len(heads) <= FEW or edit else size
         chunks = [np.arange(at, min(at + size, len(heads))) for at in range(0, len(heads), size)]
         devices = [None, *jax.local_devices()[1:]]  # The default one needs no second compile.
         self._build_shared_parts()
@@ -140,7 +143,7 @@ class Ranker:
         wide = _widened(batch, self._num_columns)
         bare, embedding_scores, path_logits = wide._replace(subgraphs=None), None, None
         if "embedding" in params:
-            vectors = (*self._vectors_on(device), self.head_vector(edit) if edit else None)
+            vectors = (*self._vectors_on(device), self._own_vectors(heads, edit))
             embedding_scores = _embedding_scores(scorer, params["embedding"], *vectors, bare)
         if "paths" in params:
             path_logits = _path_logits(scorer, params["paths"], batch.subgraphs)
@@ -149,6 +152,15 @@ class Ranker:
         allowed = ~batch.known if among is None else ~batch.known & among
         self.view.closed.mask_answers(allowed, heads, relations)
         return Scored(rows, batch, evidence, scores[:, : allowed.shape[1]], allowed)
+
+    def _own_vectors(self, heads: np.ndarray, edit: EditedGraph | None) -> np.ndarray | None:
+        """[query, dim]: the heads' vectors, or None if those in `vectors` will do."""
+        if edit or self.changed.isdisjoint(heads.tolist()):
+            return self.head_vector(edit) if edit else None
+        found = np.asarray(self.vectors.nodes)[heads]
+        for head in self.changed.intersection(heads[~self.learned[heads]].tolist()):
+            found[heads == head] = self.head_vector(EditedGraph(self.view.graph, head))
+        return found
 
     def _build_shared_parts(self) -> None:
         """Before the threads race to."""

@@ -13,7 +13,7 @@ from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges, among, both_ways
 from kg_gcnr_jax.dataset.known import KnownRows, known_rows, recent_changes
-from kg_gcnr_jax.graph.device import capacity, graphs_tuple, padded_graph
+from kg_gcnr_jax.graph.device import graphs_tuple, padded_graph
 from kg_gcnr_jax.graph.graph import Graph
 from kg_gcnr_jax.graph.kinds import Kinds
 from kg_gcnr_jax.graph.overlay import with_changed_nodes
@@ -32,15 +32,12 @@ class View:
     config: ConfigDict
     known: KnownRows
     base: "View | None" = None  # That of the dataset before its recent updates, to lie over.
+    built: Graph | None = None  # Its neighbour lists, if they are at hand.
 
     @classmethod
     def of(cls, dataset: Dataset, statistics: Statistics, config: ConfigDict, use: str) -> "View":
         """The view for scoring `valid`, for scoring `test`, or for `answers` to users."""
         return cls(dataset, statistics, config, known_rows(dataset, use))
-
-    def has_room_for(self, dataset: Dataset) -> bool:
-        """Whether its padded graph has a node for each of a later dataset's, and a spare one."""
-        return dataset.num_nodes < capacity(self.dataset.num_nodes)
 
     @functools.cached_property
     def edges(self) -> Edges:
@@ -49,6 +46,8 @@ class View:
     @functools.cached_property
     def builder(self) -> BatchBuilder:
         about = (self.dataset, self.statistics, self.config)
+        if self.built is not None:
+            return BatchBuilder.on(self.built, *about)
         if self.base is None:
             return BatchBuilder.from_edges(self.edges, *about)
         recent = recent_changes(self.dataset)

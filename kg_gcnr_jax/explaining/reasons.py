@@ -1,0 +1,112 @@
+"""One short reason for each answer, in words that a customer can be shown."""
+
+import dataclasses
+from collections.abc import Iterable
+
+import jax
+import numpy as np
+
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.explaining.paths import PathFinder
+from kg_gcnr_jax.explaining.wording import Path, display_name, relation_name
+from kg_gcnr_jax.graph.graph import Graph
+from kg_gcnr_jax.graph.likeness import amounts
+from kg_gcnr_jax.graph.repeats import REPEAT_COLUMNS
+from kg_gcnr_jax.ranking.ranker import Ranker, Request
+
+LONGEST_NAME = 60
+WORTH_A_LOOK = "Worth a look"
+
+
+def reasons(
+    ranker: Ranker, request: Request, question: int, answers: list[int], tested: list[list[Path]]
+) -> list[str]:
+    """From an answer's `tested` paths, or else from the weightiest that the model was shown."""
+    builder, asked = ranker.builder(request.edit), slice(question, question + 1)
+    subgraphs = builder.subgraphs(request.heads[asked], request.relations[asked], request.among)
+    finder = PathFinder(jax.tree.map(lambda x: x[0], subgraphs), builder.config.paths.layers)
+    words = Reasons(builder.graph, builder.dataset)
+    return [
+        words.first(paths)
+        or words.first(finder.paths_to(answer))
+        or words.without_path(int(request.heads[question]), request.relations[question], answer)
+        for answer, paths in zip(answers, tested, strict=True)
+    ]
+
+
+@dataclasses.dataclass(frozen=True)
+class Reasons:
+    """Each method gives "" where it has nothing to say."""
+
+    graph: Graph
+    dataset: Dataset
+
+    def first(self, paths: Iterable[Path]) -> str:
+        word = self._of_fact if self.dataset.task.both_ends else self._of_item
+        telling = (path for path in paths if not any(self._is_amount(step[1]) for step in path))
+        return next(map(word, telling), "")
+
+    def without_path(self, head: int, relation: int, answer: int) -> str:
+        counts = self.graph.counts(relation)
+        if counts[answer] > counts.sum() / max(np.count_nonzero(counts), 1):
+            return "A common answer" if self.dataset.task.both_ends else "A popular choice"
+        if self.dataset.task.both_ends:
+            return "Resembles the known answers"
+        return "Suits your taste" if len(self.graph.answers(head, relation)) else WORTH_A_LOOK
+
+    def alike(self, item: int, other: int) -> str:
+        """By the rarest thing that both have, or failing that by their users."""
+        ours, theirs = self.graph.list_of(item), self.graph.list_of(other)
+        shared, here, there = np.intersect1d(ours.neighbours, theirs.neighbours, False, True)
+        is_user = shared >= self.dataset.users.start
+        order = np.lexsort((self.graph.spans(shared)[1], is_user))
+        steps = (ours.relations[here], shared, self.graph.inverse(theirs.relations[there]))
+        for out, node, back in zip(*(column[order] for column in steps), strict=True):
+            if not self._is_amount(out):
+                return self._from_item(((item, out, node), (node, back, other)))
+        return WORTH_A_LOOK
+
+    def _of_item(self, path: Path) -> str:
+        kind = self.dataset.kind_of(path[0][2])
+        if kind == "item":
+            return self._from_item(path[1:]) if path[1:] else self._own_item(*path[0])
+        return "Known in your circle of friends" if kind == "user" else "Suits people like you"
+
+    def _own_item(self, user: int, relation: int, item: int) -> str:
+        if relation != self.dataset.task.target or not self.dataset.task.repeats:
+            return "You showed interest in this before"
+        counts = self.graph.repeat_feature(user, relation, REPEAT_COLUMNS.occurrences)
+        count = int(counts[self.graph.answers(user, relation) == item].sum())
+        return f"You chose this {'once' if count == 1 else f'{count:,} times'} before"
+
+    def _from_item(self, path: Path) -> str:
+        (item, out, middle), back = path[0], path[-1][1]
+        name, is_mirrored = self._name(item), len(path) == 2 and self.graph.inverse(out) == back
+        if is_mirrored and self.dataset.kind_of(middle) == "user":
+            if back != self.dataset.task.target:
+                return f"People who showed interest in {name} did so in this too"
+            verb = "liked" if self.dataset.rules.likes else "chose"
+            return f"People who {verb} {name} also {verb} this"
+        if is_mirrored and any(map(str.isalpha, value := self._name(middle))):  # Not a code.
+            return f"Like {name} ({self._relation(out)}: {value})"
+        return f"Related to {name}"
+
+    def _of_fact(self, path: Path) -> str:
+        head, between = self._name(path[0][0]), [self._name(step[2]) for step in path[:-1]]
+        how = f"through {' and '.join(between)}" if between else f"by {self._relation(path[0][1])}"
+        return f"Linked to {head} {how}"
+
+    def _is_amount(self, relation: int) -> bool:
+        """A shared range of prices or of dates is no reason that a person would give."""
+        return relation % len(self.dataset.relations) in amounts(self.dataset)
+
+    def _relation(self, relation: int) -> str:
+        """Its last words, as `directed by` of `/film/film/directed_by`."""
+        name = relation_name(relation, self.dataset)[0]
+        last = name.replace("#", "/").rstrip("/").rpartition("/")[2]
+        last = last if " " in last else last.rpartition(".")[2]
+        return (last or name).replace("_", " ").strip().lower()
+
+    def _name(self, node: int) -> str:
+        name = display_name(node, self.dataset)
+        return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "..."

@@ -1,0 +1,112 @@
+"""One call on a model: from its arguments to a request, and from the lists to a table."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kg_gcnr_jax.dataset.edges import among
+from kg_gcnr_jax.dataset.task import BLANK, FACT
+from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.explaining.explainer import explanations
+from kg_gcnr_jax.explaining.reasons import Reasons, reasons
+from kg_gcnr_jax.explaining.wording import NEW_USER, read_back
+from kg_gcnr_jax.inference.answers import Answers
+from kg_gcnr_jax.inference.lookup import NO_HISTORY, Lookup
+from kg_gcnr_jax.ranking.lists import Listed, after_session, new_user_request
+from kg_gcnr_jax.ranking.probabilities import NO_EVIDENCE, probabilities
+from kg_gcnr_jax.ranking.ranker import Ranker, Request
+
+Columns = dict[str, list[Any]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    ranker: Ranker
+    lookup: Lookup
+
+    def for_users(
+        self, user: Any, users: Any, history: Any, attributes: Mapping[str, Any] | None
+    ) -> tuple[list[str], Request]:
+        """The id of each user who is asked for, and the request."""
+        if users is not None and (user is not None or history is not None or attributes):
+            raise InputError("users goes with no user, history or attributes. Ask for each alone.")
+        if user is not None and attributes:
+            raise InputError("attributes describe a new user. Change a known user's with update.")
+        if users is not None:
+            ids = list(dict.fromkeys(*self.lookup.columns(users, "user")))
+            return ids, Request(*self.lookup.questions([ids], NO_HISTORY))
+        if user is None:
+            ids, request = [NEW_USER], self._new_user(attributes)
+        else:
+            ids, request = [str(user)], Request(*self.lookup.questions([[str(user)]]))
+        if history is not None:
+            request = after_session(self.ranker, request, self.lookup.history(history))
+        return ids, request
+
+    def for_facts(self, fact: tuple[Any, ...], queries: Any) -> tuple[list[list[str]], Request]:
+        """The columns of the distinct questions, and the request."""
+        one = [BLANK if part is None else part for part in fact]
+        if (queries is None) == (fact[1] is None) or (queries is not None and set(one) != {BLANK}):
+            raise InputError("Give a relation with its head or its tail, or give queries.")
+        triples = self.lookup.columns([one] if queries is None else queries, *FACT)
+        triples = self.lookup.columns([*dict.fromkeys(zip(*triples, strict=True))], *FACT)
+        if_unknown = None if queries is None else NO_HISTORY
+        return triples, Request(*self.lookup.questions(triples, if_unknown))
+
+    def score(self, pairs: Any, explain: bool) -> Answers:
+        dataset = self.lookup.dataset
+        given = self.lookup.columns(pairs, *dataset.task.row_columns)
+        edges = self.lookup.edges(given, f"given the probability {NO_EVIDENCE}")
+        columns: Columns = dict(zip(dataset.task.row_columns, given, strict=True))
+        chances = probabilities(self.ranker, edges)
+        if dataset.task.both_ends:
+            chances[among(edges, dataset.dislikes)] = 0  # The input denies these facts.
+        columns |= {"probability": chances.tolist()} | self._names(edges.tails)
+        if explain:
+            asked, owners = np.unique(np.stack(edges.columns[:2]), axis=1, return_inverse=True)
+            columns |= explanations(self.ranker, Request(*asked), owners, edges.tails, False)
+        return Answers(columns, tuple(self.lookup.notes))
+
+    def why(self, request: Request, listed: Listed, with_reasons: bool, explain: bool) -> Columns:
+        """The `reason` column if either is asked for, after `explanation` and `paths`."""
+        if not (with_reasons or explain):
+            return {}
+        columns = explanations(self.ranker, request, *listed[:2]) if explain else {}
+        spelt, found = columns.get("paths") or [[]] * len(listed.answers), []
+        runs = np.unique(listed.questions, return_index=True, return_counts=True)
+        for question, start, size in zip(*runs, strict=True):
+            rows, head = slice(start, start + size), int(request.heads[question])
+            tested = [[read_back(p, head, self.lookup.dataset) for p in of] for of in spelt[rows]]
+            found += reasons(self.ranker, request, question, listed.answers[rows].tolist(), tested)
+        return columns | {"reason": found}
+
+    def why_alike(self, item: int, listed: Listed) -> Columns:
+        words = Reasons(self.ranker.view.graph, self.lookup.dataset)
+        return {"reason": [words.alike(item, other) for other in listed.answers.tolist()]}
+
+    def table(
+        self, asked: Mapping[str, Sequence[str]], answer: str, listed: Listed, why: Columns
+    ) -> Answers:
+        columns = {name: _pick(ids, listed.questions) for name, ids in asked.items()}
+        columns[answer] = _pick(self.lookup.dataset.candidates.ids, listed.answers)
+        columns |= {"rank": listed.ranks.tolist(), "score": listed.scores.tolist()}
+        return Answers(columns | self._names(listed.answers) | why, tuple(self.lookup.notes))
+
+    def _new_user(self, attributes: Mapping[str, Any] | None) -> Request:
+        if not attributes:
+            return new_user_request(self.ranker, *np.zeros((2, 0), np.int32))
+        from kg_gcnr_jax.reading.attributes.matching import describe_user
+
+        return new_user_request(self.ranker, *describe_user(self.lookup.dataset, attributes))
+
+    def _names(self, rows: np.ndarray) -> Columns:
+        names, size = self.lookup.dataset.names, self.lookup.dataset.num_candidates
+        if not any(row < size for row in names):
+            return {}
+        return {"name": [names.get(row, "") for row in rows.tolist()]}
+
+
+def _pick(ids: Sequence[str], rows: np.ndarray) -> list[Any]:
+    return [ids[row] for row in rows.tolist()]
