@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from kg_gcnr_jax.networks.modules import Modules
     from kg_gcnr_jax.reading.reading import read
     from kg_gcnr_jax.reporting.report import report
+    from kg_gcnr_jax.serving.replaying import with_events
+    from kg_gcnr_jax.serving.server import serve
     from kg_gcnr_jax.training.batches import batches
     from kg_gcnr_jax.training.sweeps import sweep
     from kg_gcnr_jax.training.trainer import train
@@ -32,8 +34,10 @@ __all__ = [
     "ops",
     "read",
     "report",
+    "serve",
     "sweep",
     "train",
+    "with_events",
 ]
 
 # Imported on first use, so that `--help` needs no JAX and `ops` no Flax.
@@ -50,8 +54,10 @@ _HOMES = {
     "load": "inference.model",
     "read": "reading.reading",
     "report": "reporting.report",
+    "serve": "serving.server",
     "sweep": "training.sweeps",
     "train": "training.trainer",
+    "with_events": "serving.replaying",
 }
 
 

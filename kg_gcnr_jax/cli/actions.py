@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
+import contextlib
 import json
 import shlex
+import signal
+import tempfile
 from pathlib import Path
+from typing import Any
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.cli.parsing import Given
@@ -13,12 +16,15 @@ from kg_gcnr_jax.cli.printing import deliver, show, table, tell
 from kg_gcnr_jax.errors import InputError
 
 UPDATABLE = ("interactions", "kg", "links", "items", "users")
+SHAPING = ("k", "candidates", "exclude", "where", "boost", "diversity", "novelty", "reasons")
 DEMO_ANSWERS = 4
 
 
 def demo(given: Given) -> None:
     from kg_gcnr_jax.reading.demo import EXAMPLE_HISTORIES
 
+    if given.serve:
+        return _serve_demo(given)
     model = _demo_model(given.workdir)
     show("The films are real and the viewers are simulated, so this is no benchmark.")
     for history in EXAMPLE_HISTORIES:
@@ -45,6 +51,7 @@ def train(given: Given) -> None:
     hosts.join(config.devices)  # A missing accelerator is told before the data is read.
     tables = {role: getattr(given, role) for role in ROLES}
     dataset = kg.read(given.data, **tables, **config.data.to_dict())
+    dataset = kg.with_events(dataset, given.events) if given.events else dataset
     if is_finished(given.workdir):
         require_same_finished(given.workdir, Run(dataset, resolve(config, dataset)).identity)
         show(f"{given.workdir} holds the finished model of this data and these settings.")
@@ -78,18 +85,14 @@ def compare(given: Given) -> None:
 
 
 def recommend(given: Given) -> None:
-    attributes, where = _by_column("attribute", given.attribute), _by_column("where", given.where)
+    attributes = _by_column("attribute", given.attribute)
     model = _model_to_ask(given)
     answers = model.recommend(
         given.user,
         users=model.dataset.users.ids if given.all else given.queries,
         history=given.history,
         attributes=attributes,
-        k=given.k,
-        candidates=given.candidates,
-        exclude=given.exclude,
-        where=where,
-        explain=given.explain,
+        **_values(given, *SHAPING, "new_only", "explain"),
     )
     deliver(answers, given.output)
 
@@ -99,10 +102,7 @@ def complete(given: Given) -> None:
         given.head,
         given.relation,
         given.tail,
-        queries=given.queries,
-        k=given.k,
-        candidates=given.candidates,
-        explain=given.explain,
+        **_values(given, "queries", "k", "candidates", "where", "reasons", "explain"),
     )
     deliver(answers, given.output)
 
@@ -112,7 +112,7 @@ def score(given: Given) -> None:
 
 
 def similar(given: Given) -> None:
-    deliver(_model_to_ask(given).similar(given.item, k=given.k), given.output)
+    deliver(_model_to_ask(given).similar(given.item, **_values(given, *SHAPING)), given.output)
 
 
 def update(given: Given) -> None:
@@ -120,8 +120,9 @@ def update(given: Given) -> None:
 
     require_free(given.workdir)
     old = kg.load(given.run)
-    new = old.update(
-        **{role: getattr(given, role) for role in UPDATABLE},
+    # The log goes first, so that it cannot bring back an id that a flag removes.
+    new = (kg.with_events(old, given.events) if given.events else old).update(
+        **_values(given, *UPDATABLE),
         remove_users=given.remove_user or (),
         remove_items=given.remove_item or (),
         options=given.options,
@@ -129,6 +130,11 @@ def update(given: Given) -> None:
     tell(*new.dataset.account[len(old.dataset.account) :])
     new.save(given.workdir)
     show(f"The updated model is in {given.workdir}.")
+
+
+def serve(given: Given) -> None:
+    host = "127.0.0.1" if given.host is None else given.host
+    _serve(given.run, host=host, **_values(given, "port", "events", "token_file"))
 
 
 def report(given: Given) -> None:
@@ -164,6 +170,26 @@ def sweep(given: Given) -> None:
     tell(f"The table and its figures are in {given.workdir}.")
 
 
+def _values(given: Given, *names: str) -> dict[str, Any]:
+    return {name: getattr(given, name) for name in names}
+
+
+def _serve(run: str, **options: Any) -> None:
+    """Uvicorn finishes the open requests, and then passes the signal on. That is no failure."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt):
+        kg.serve(run, **options)
+
+
+def _serve_demo(given: Given) -> None:
+    from kg_gcnr_jax.serving.server import require_extra
+
+    require_extra()
+    with tempfile.TemporaryDirectory(prefix="kg-gcnr-demo-") as scratch:
+        _demo_model(run := given.workdir or scratch)
+        _serve(run, port=given.port)
+
+
 def _model_to_ask(given: Given) -> kg.Model:
     if given.output is not None:
         from kg_gcnr_jax.tables.writing import check_output
@@ -175,10 +201,7 @@ def _model_to_ask(given: Given) -> kg.Model:
 def _load(run: str, given: Given) -> kg.Model:
     """The run's model, which reads this command's files as `--config.data.KEY` says."""
     model = kg.load(run)
-    if not given.options:
-        return model
-    rules = model.dataset.rules.with_options(given.options)
-    return dataclasses.replace(model, dataset=dataclasses.replace(model.dataset, rules=rules))
+    return model.reading_with(given.options) if given.options else model
 
 
 def _by_column(flag: str, conditions: list[tuple[str, str]] | None) -> dict[str, str]:

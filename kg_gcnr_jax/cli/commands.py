@@ -24,6 +24,21 @@ _EXPLAIN = Flag("explain", "", "Give the strongest paths behind each answer.")
 _JSON = Flag("json", "", "Print one flat JSON object.")
 _OUTPUT = Flag("output", "FILE", "Write a .csv, .tsv, .jsonl or .parquet file, not text.")
 
+_WHERE = Flag("where", "CONDITION", "Rank only what meets it, as 'year>=1990'.", repeats=True)
+_REASONS = Flag("reasons", "", "Give each answer one short reason, fit for a customer.")
+_EVENTS = Flag("events", "LOG", "Add a server's event log: the file, or the run that has it.")
+_SHAPING = (
+    _K,
+    _CANDIDATES,
+    Flag("exclude", "FILE", "Leave out these items, or these rows of user, item."),
+    _WHERE,
+    Flag("boost", "CONDITION:FACTOR", "Lift or bury items, as genres=Comedy:2.", repeats=True),
+    Flag("diversity", "SHARE", "From 0 to 1: how unlike one another the items are.", default=0),
+    Flag("novelty", "SHARE", "From 0 to 1: how far popular items are held back.", default=0),
+    _REASONS,
+)
+_PORT = Flag("port", "PORT", "The port to listen on; 0 for any free one.", default=8000)
+
 _SOURCES = (
     Flag("data", "NAME_OR_PATH", "A folder with files named by role, or a public set."),
     *_TABLES.values(),
@@ -34,7 +49,11 @@ _DEMO = Command(
     "demo",
     actions.demo,
     "Train on well-known films and simulated viewers, and recommend.",
-    (Flag("workdir", "RUN", "Keep the model here, or reuse the one that is here."),),
+    (
+        Flag("workdir", "RUN", "Keep the model here, or reuse the one that is here."),
+        Flag("serve", "", "Then serve it, with a page to try it on."),
+        _PORT,
+    ),
     runs=0,
 )
 _TRAIN = Command(
@@ -44,6 +63,7 @@ _TRAIN = Command(
     (
         Flag("workdir", "RUN", "The folder to save the model in.", required=True),
         *_SOURCES,
+        _EVENTS,
         Flag("config", "NAME_OR_PATH", "A shipped config's name, or a config file."),
         Flag("minutes", "MINUTES", "The wall-clock budget of the whole command."),
         Flag("seed", "SEED", "With no budget, the same seed gives the same model on a CPU."),
@@ -82,17 +102,15 @@ _RECOMMEND = Command(
         Flag("user", "ID", "For this user."),
         Flag("all", "", "For every user."),
         Flag("queries", "FILE", "For the users in this file."),
-        Flag("history", "ID", "For a new user who likes this item.", repeats=True),
+        Flag("history", "ID", "An item that they had, the newest last.", repeats=True),
         Flag("attribute", "COLUMN=VALUE", "For a new user with this attribute.", repeats=True),
         Flag("new-user", "", "For a new user of whom nothing is known."),
-        _K,
-        _CANDIDATES,
-        Flag("exclude", "FILE", "Leave out these items, or these rows of user, item."),
-        Flag("where", "COLUMN=VALUE", "Rank only items with this attribute.", repeats=True),
+        *_SHAPING,
+        Flag("new-only", "", "Leave out the items that the user has had."),
         _EXPLAIN,
         _OUTPUT,
     ),
-    one_of=(("user",), ("all",), ("queries",), ("history", "attribute", "new-user")),
+    one_of=(("user", "history"), ("all",), ("queries",), ("history", "attribute", "new-user")),
 )
 _COMPLETE = Command(
     "complete",
@@ -105,6 +123,8 @@ _COMPLETE = Command(
         Flag("queries", "FILE", "Rows of head, relation, tail, each with ? at one end."),
         _K,
         _CANDIDATES,
+        _WHERE,
+        _REASONS,
         _EXPLAIN,
         _OUTPUT,
     ),
@@ -124,12 +144,13 @@ _SIMILAR = Command(
     "similar",
     actions.similar,
     "List the items that are most like one item.",
-    (Flag("item", "ID", "The item to compare with.", required=True), _K, _OUTPUT),
+    (Flag("item", "ID", "The item to compare with.", required=True), *_SHAPING, _OUTPUT),
 )
 _CHANGES = (
     *(_TABLES[role] for role in actions.UPDATABLE),
     Flag("remove-user", "ID", "Remove this user and their rows.", repeats=True),
     Flag("remove-item", "ID", "Remove this item and its rows.", repeats=True),
+    _EVENTS,
 )
 _UPDATE = Command(
     "update",
@@ -137,6 +158,17 @@ _UPDATE = Command(
     "Save a copy of a model with rows added or ids removed, without training.",
     (Flag("workdir", "NEW_RUN", "The folder to save the copy in.", required=True), *_CHANGES),
     one_of=(tuple(flag.name for flag in _CHANGES),),
+)
+_SERVE = Command(
+    "serve",
+    actions.serve,
+    "Answer over HTTP, take live events, and show a page to try the model on.",
+    (
+        Flag("host", "ADDRESS", "The address to listen on. Any but 127.0.0.1 needs a token."),
+        _PORT,
+        Flag("events", "LOG", "The event log. Default: RUN/events.sqlite."),
+        Flag("token-file", "PATH", "Holds the token. Default: the variable KG_GCNR_TOKEN."),
+    ),
 )
 _REPORT = Command(
     "report",
@@ -174,8 +206,9 @@ _SWEEP = Command(
     runs=0,
 )
 
-_IN_ORDER = (_DEMO, _TRAIN, _EVALUATE, _COMPARE, _RECOMMEND, _COMPLETE, _SCORE, _SIMILAR, _UPDATE)
-COMMANDS = {command.name: command for command in (*_IN_ORDER, _REPORT, _EXPORT, _SPLIT, _SWEEP)}
+_IN_ORDER = [_DEMO, _TRAIN, _EVALUATE, _COMPARE, _RECOMMEND, _COMPLETE, _SCORE, _SIMILAR, _UPDATE]
+_IN_ORDER += (_SERVE, _REPORT, _EXPORT, _SPLIT, _SWEEP)
+COMMANDS = {command.name: command for command in _IN_ORDER}
 
 
 def overview() -> str:

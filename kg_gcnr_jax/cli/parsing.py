@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import itertools
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
 
@@ -20,7 +21,7 @@ class Flag:
     name: str
     value: str  # A key of TYPES; empty for a switch.
     help: str
-    default: int | None = None
+    default: float | None = None
     required: bool = False
     repeats: bool = False
 
@@ -36,7 +37,7 @@ class Command:
     summary: str
     flags: tuple[Flag, ...]
     runs: int = 1  # How many finished runs it takes.
-    one_of: tuple[tuple[str, ...], ...] = ()  # Flags from exactly one group must be given.
+    one_of: tuple[tuple[str, ...], ...] = ()  # Of these flags, some of one group must be given.
     note: str = ""
 
     @property
@@ -195,10 +196,11 @@ def _check_presence(command: Command, given: Given, parser: _Parser) -> None:
     for flag in command.flags:
         if flag.required and not is_given(flag.name):
             parser.error(f"{command.name} needs {flag.spelling}.", flag.help)
-    used = (list(filter(is_given, group)) for group in command.one_of)
-    chosen = [f"--{names[0]}" for names in used if names]
-    if len(chosen) > 1:
-        parser.error(f"{' and '.join(chosen)} do not go together.", command.choice)
+    chosen = list(dict.fromkeys(filter(is_given, itertools.chain(*command.one_of))))
+    for pair in itertools.combinations(chosen, 2):
+        if not any(set(pair) <= set(group) for group in command.one_of):
+            first, second = sorted(pair, key=[flag.name for flag in command.flags].index)
+            parser.error(f"--{first} and --{second} do not go together.", command.choice)
     if command.one_of and not chosen:
         parser.error(f"{command.name} has nothing to work on.", command.choice)
 

@@ -81,7 +81,8 @@ class Reasons:
 
     def _from_item(self, path: Path) -> str:
         (item, out, middle), back = path[0], path[-1][1]
-        name, is_mirrored = self._name(item), len(path) == 2 and self.graph.inverse(out) == back
+        name = self._name(item)
+        is_mirrored = len(path) == 2 and abs(out - back) == self.graph.num_relations
         if is_mirrored and self.dataset.kind_of(middle) == "user":
             if back != self.dataset.task.target:
                 return f"People who showed interest in {name} did so in this too"

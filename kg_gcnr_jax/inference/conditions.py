@@ -60,7 +60,7 @@ def shape_of(lookup: Lookup, boost: Boost, novelty: float, diversity: float) -> 
         _log_factor(text, factor) * _meeting(Condition.of(text, "boost"), lookup)
         for text, factor in pairs
     ]
-    boosts = np.sum(terms, 0, np.float32) if terms else None
+    boosts = np.stack(terms).sum(0).astype(np.float32) if terms else None
     return Shape(boosts, _share("novelty", novelty), _share("diversity", diversity))
 
 

@@ -297,11 +297,14 @@ class Model:
         )
 
 
-def load(run: saving.Location, modules: Modules | None = None) -> Model:
-    """The model that `train` or `Model.save` left in a folder. `modules` are as in `train`."""
+def load(run: saving.Location, modules: Modules | None = None, *, in_memory: bool = False) -> Model:
+    """The model that `train` or `Model.save` left in a folder. `modules` are as in `train`.
+
+    A large one maps its graph from the disk, unless `in_memory`, so no file may be written over.
+    """
     use_compile_cache()
     saved, mapped = saving.load(run, modules or Modules())
-    model = Model(*saved)
+    model, mapped = Model(*saved), jax.tree.map(np.array, mapped) if in_memory else mapped
     vars(model)["rankers"] = Rankers(saved, model.scorer, mapped)
     if model.modules.given():
         inputs = example_inputs(model.rankers.whole.view.builder)

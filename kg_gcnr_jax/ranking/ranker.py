@@ -99,7 +99,7 @@ class Ranker:
         size = 1 if len(heads) <= FEW or edit else size
         chunks = [np.arange(at, min(at + size, len(heads))) for at in range(0, len(heads), size)]
         devices = [None, *jax.local_devices()[1:]]  # The default one needs no second compile.
-        self._build_shared_parts()
+        self.build_shared_parts()
 
         def run(rows: np.ndarray) -> Result:
             padded, device = np.resize(rows, size), devices[rows[0] // size % len(devices)]
@@ -162,8 +162,8 @@ class Ranker:
             found[heads == head] = self.head_vector(EditedGraph(self.view.graph, head))
         return found
 
-    def _build_shared_parts(self) -> None:
-        """Before the threads race to."""
+    def build_shared_parts(self) -> None:
+        """Before the threads race to, or a server's first request waits for them."""
         _ = self.view.builder, self.view.closed, self._placed
         _ = "embedding" in self.params and self._vectors_on
 

@@ -1,0 +1,1 @@
+"""The HTTP app, the event log and the page."""
