@@ -18,10 +18,8 @@ def with_session(
     is_event = own.neighbours < num_items
     restated = (own.relations == relation) & np.isin(own.neighbours, newest_first)
     session = _session(own, newest_first, relation, restated)
-    parts = [_edges(own, ~is_event), session, _edges(own, is_event & ~restated)]
-    if len(graph.timeline.times):
-        parts[1:] = _one_after_another(*parts[1:])
-    joined = NeighbourLists.joined(parts)
+    events = _one_after_another(session, _edges(own, is_event & ~restated))
+    joined = NeighbourLists.joined([_edges(own, ~is_event), *events])
     counts = np.bincount(joined.relations, minlength=len(basis))
     merged = joined._replace(
         offsets=joined.offsets[[0, -1]],
@@ -52,11 +50,11 @@ def _edges(own: NeighbourLists, kept: np.ndarray) -> NeighbourLists:
 
 
 def _one_after_another(session: NeighbourLists, earlier: NeighbourLists) -> list[NeighbourLists]:
-    """The session's items lie as far apart as the earlier rows do on average."""
+    """The session's items lie as far apart as the earlier rows do on average, times or none."""
     size = len(session.neighbours)
     steps = np.arange(size, dtype=np.float32)
     earlier_steps = size + earlier.ages * max(len(earlier.neighbours) - 1, 0)
-    span = np.float32(max(earlier_steps.max(initial=size - 1), 1))
+    span = np.float32(max(size + len(earlier.neighbours) - 1, 1))
     return [
         session._replace(ages=steps / span, lags=steps),
         earlier._replace(ages=earlier_steps / span, lags=earlier.lags + size),

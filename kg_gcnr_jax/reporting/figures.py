@@ -97,6 +97,21 @@ def points_against_k(axes: Axes, values: Mapping[str, np.ndarray], metric: str) 
 
 
 @chart
+def tradeoff(
+    axes: Axes, setting: str, values: Sequence[float], curves: Mapping[str, Sequence[float]]
+) -> None:
+    """Accuracy against a setting, with the setting's effect on a second scale."""
+    right = axes.twinx()
+    for scale, shade, label in zip((axes, right), (BLUE, AMBER), curves, strict=True):
+        scale.plot(values, curves[label], "o-", color=shade, label=label, markersize=4)
+        scale.tick_params(axis="y", labelcolor=shade)
+        scale.set(ylim=(0, 1.1 * max(curves[label]) or 1))
+    right.grid(False)
+    right.spines["right"].set_visible(True)
+    axes.set(xlabel=setting, xticks=values)
+
+
+@chart
 def roc(axes: Axes, pairs: LabelledPairs) -> None:
     axes.plot(*roc_points(pairs), color=BLUE, label="model", linewidth=2)
     axes.plot([0, 1], [0, 1], color=GREY, label="chance", linestyle=":")

@@ -8,7 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from kg_gcnr_jax.evaluation.evaluation import evaluate
-from kg_gcnr_jax.evaluation.held_out import has_held_out
+from kg_gcnr_jax.evaluation.held_out import HeldOut, has_held_out
 from kg_gcnr_jax.evaluation.methods import MODEL, SCORES
 from kg_gcnr_jax.evaluation.results import Lists
 from kg_gcnr_jax.evaluation.summary import Evaluation
@@ -17,6 +17,7 @@ from kg_gcnr_jax.files import atomic_path
 from kg_gcnr_jax.inference.model import Model
 from kg_gcnr_jax.reporting import figures, text
 from kg_gcnr_jax.reporting.samples import samples
+from kg_gcnr_jax.reporting.tradeoffs import MOST_USERS, SETTINGS, tradeoffs
 
 K, DEPTH = 10, 50  # The cut-off of the tables, and the end of the curves.
 
@@ -38,12 +39,13 @@ def _page(model: Model) -> str:
         lstrip_blocks=True,
     )
     environment.filters["cell"] = text.cell
+    held = model.held_out() if has_held_out(model.dataset) else None
     return environment.get_template("report.html").render(
         asker=model.dataset.task.asker,
         sizes=model.dataset.describe_size(),
-        accuracy=_accuracy(evaluate(model.held_out(), DEPTH))
-        if has_held_out(model.dataset)
-        else None,
+        accuracy=_accuracy(evaluate(held, DEPTH)) if held else None,
+        shaping=_shaping(held) if held and model.dataset.task.judges_lists else None,
+        shaped_users=MOST_USERS,
         learning=_learning(model),
         samples=samples(model),
         no_path=NO_PATH,
@@ -93,6 +95,15 @@ def _by_history(evaluation: Evaluation, names: list[str], judges_lists: bool) ->
             list(groups), {method: [one[name] for one in of] for method, of in found.items()}, label
         )
         for name in names
+    }
+
+
+def _shaping(held: HeldOut) -> Charts:
+    return {
+        f"The cost of {name}": figures.tradeoff(
+            name, SETTINGS, {f"ndcg@{K}": found.ndcg, found.effect_name: found.effect}
+        )
+        for name, found in tradeoffs(held, K).items()
     }
 
 

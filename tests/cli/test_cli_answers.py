@@ -17,6 +17,12 @@ from kg_gcnr_jax.cli.printing import table
         ("--attribute job=pilot", {"attributes": {"job": "pilot"}}),
         ("--new-user", {}),
         ("--user u1 --where genre=Horror", {"user": "u1", "where": {"genre": "Horror"}}),
+        (
+            "--user u1 --history f2 --where genre!=Drama --boost item=f3:9 --new-only --reasons",
+            {"user": "u1", "history": ["f2"], "where": "genre!=Drama", "boost": "item=f3:9"}
+            | {"new_only": True, "reasons": True},
+        ),
+        ("--new-user --diversity 1 --novelty .5", {"diversity": 1, "novelty": 0.5}),
     ],
 )
 def test_recommend_prints_what_the_library_answers(films_run, films, words, asked):
@@ -70,7 +76,7 @@ def test_complete_answers_a_file_of_queries_among_candidates(facts_run, tmp_path
     among = write_tsv(tmp_path / "among.tsv", entity=["language3"])
     words = ("--queries", queries, "--candidates", among, "--explain")
     (row,) = answer_rows(tmp_path, "complete", facts_run, *words)
-    assert list(row) == ["head", "relation", "tail", "answer", "rank", "score", "explanation"]
+    assert " ".join(row) == "head relation tail answer rank score explanation reason"
     assert (row["tail"], row["answer"], row["rank"]) == ("?", "language3", "1")
 
 

@@ -101,7 +101,7 @@ def test_probabilities_fall_on_the_right_side_of_one_half(films):
 
 def test_unknown_ids_are_an_error_alone_and_a_counted_fallback_in_a_list(films, facts):
     with pytest.raises(kg.InputError, match=r"no item Film 17\. Did you mean f17"):
-        films.recommend(history=["Film 17"])
+        films.similar("Film 17")
     with pytest.raises(kg.InputError, match="Did you mean speaks"):
         facts.complete("person1", "speak")
     answers = films.recommend(users=["u0", "x", "y"], k=2)

@@ -14,6 +14,7 @@ from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.vocabulary import Vocabulary
 from kg_gcnr_jax.evaluation.results import LabelledPairs
 from kg_gcnr_jax.reporting import figures
+from kg_gcnr_jax.reporting.tradeoffs import tradeoffs
 
 MARKUP = "<script>alert(1)</script> $x$ {{ 1 + 1 }} 映画"
 
@@ -117,3 +118,11 @@ def test_the_area_under_the_drawn_roc_curve_is_the_auc():
     scores = np.round(rng.normal(labels.astype(float)), 1)
     false, true = figures.roc_points(LabelledPairs(scores, labels))
     assert -np.trapezoid(true, false) == pytest.approx(roc_auc_score(labels, scores), abs=1e-3)
+
+
+def test_the_cost_of_each_setting_is_drawn_from_the_models_own_accuracy(page, facts_page, films):
+    assert {"The cost of diversity", "The cost of novelty"} < set(texts(page, "figcaption"))
+    assert "Diversity and novelty" not in texts(facts_page, "h2")
+    for found in tradeoffs(films.held_out(), 10).values():
+        assert found.ndcg[0] == pytest.approx(films.evaluate()["ndcg@10"])
+        assert found.effect[-1] < found.effect[0]
