@@ -27,6 +27,7 @@ class Server(NamedTuple):
 def serving(run: Path, *flags: object) -> Iterator[Server]:
     words = [sys.executable, "-m", "kg_gcnr_jax", "serve", run, "--port", 0, *flags]
     with subprocess.Popen(list(map(str, words)), stderr=subprocess.PIPE, text=True) as process:
+        passing_on = threading.Thread(target=sys.stderr.writelines, args=[process.stderr])
         try:
             told = []
             for line in process.stderr:
@@ -35,12 +36,12 @@ def serving(run: Path, *flags: object) -> Iterator[Server]:
                     break
             else:
                 raise RuntimeError("".join(told))
-            passing_on = threading.Thread(target=sys.stderr.writelines, args=[process.stderr])
             passing_on.start()
             yield Server(process, int(address[1]))
         finally:
             process.terminate()
-        passing_on.join()
+            if passing_on.is_alive():
+                passing_on.join()
 
 
 class Client(NamedTuple):

@@ -10,11 +10,12 @@ from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.explaining.paths import PathFinder
 from kg_gcnr_jax.explaining.wording import Path, display_name, relation_name
 from kg_gcnr_jax.graph.graph import Graph
-from kg_gcnr_jax.graph.likeness import amounts
+from kg_gcnr_jax.graph.likeness import Likeness, amounts
 from kg_gcnr_jax.graph.repeats import REPEAT_COLUMNS
 from kg_gcnr_jax.ranking.ranker import Ranker, Request
 
 LONGEST_NAME = 60
+LATEST, LEAST_LIKENESS = 8, 0.1  # Of a user's items, for one to be named where no path was found.
 WORTH_A_LOOK = "Worth a look"
 
 
@@ -26,40 +27,49 @@ def reasons(
     subgraphs = builder.subgraphs(request.heads[asked], request.relations[asked], request.among)
     finder = PathFinder(jax.tree.map(lambda x: x[0], subgraphs), builder.config.paths.layers)
     words = Reasons(builder.graph, builder.dataset)
-    return [
-        words.first(paths)
-        or words.first(finder.paths_to(answer))
-        or words.without_path(int(request.heads[question]), request.relations[question], answer)
+    found = {
+        answer: words.first(paths) or words.first(finder.paths_to(answer))
         for answer, paths in zip(answers, tested, strict=True)
-    ]
+    }
+    if lacking := [answer for answer in answers if not found[answer]]:
+        head, relation = int(request.heads[question]), int(request.relations[question])
+        found |= zip(lacking, words.without_paths(head, relation, lacking), strict=True)
+    return list(found.values())
 
 
 @dataclasses.dataclass(frozen=True)
 class Reasons:
-    """Each method gives "" where it has nothing to say."""
-
     graph: Graph
     dataset: Dataset
 
     def first(self, paths: Iterable[Path]) -> str:
+        """From the first path that a person would accept; empty if there is none."""
         word = self._of_fact if self.dataset.task.both_ends else self._of_item
         telling = (path for path in paths if not any(self._is_amount(step[1]) for step in path))
         return next(map(word, telling), "")
 
-    def without_path(self, head: int, relation: int, answer: int) -> str:
+    def without_paths(self, head: int, relation: int, answers: list[int]) -> list[str]:
+        """By the likest of the user's latest items, or failing that by popularity."""
+        own = self.graph.answers(head, relation)[: 0 if self.dataset.task.both_ends else LATEST]
         counts = self.graph.counts(relation)
-        if counts[answer] > counts.sum() / max(np.count_nonzero(counts), 1):
-            return "A common answer" if self.dataset.task.both_ends else "A popular choice"
+        is_common = counts[answers] > counts.sum() / max(np.count_nonzero(counts), 1)
         if self.dataset.task.both_ends:
-            return "Resembles the known answers"
-        return "Suits your taste" if len(self.graph.answers(head, relation)) else WORTH_A_LOOK
+            return [
+                "A common answer" if one else "Resembles the known answers" for one in is_common
+            ]
+        found = ["A popular choice" if one else WORTH_A_LOOK for one in is_common]
+        likeness = Likeness(self.graph, self.dataset).between(np.array(answers), own)
+        likeness[np.equal.outer(answers, own)] = 0
+        for place in np.flatnonzero(likeness.max(1, initial=0) >= LEAST_LIKENESS):
+            found[place] = self.alike(own[likeness[place].argmax()], answers[place], by_users=True)
+        return found
 
-    def alike(self, item: int, other: int) -> str:
-        """By the rarest thing that both have, or failing that by their users."""
+    def alike(self, item: int, other: int, by_users: bool = False) -> str:
+        """By the rarest thing that both have, or by their users. `by_users` tries those first."""
         ours, theirs = self.graph.list_of(item), self.graph.list_of(other)
         shared, here, there = np.intersect1d(ours.neighbours, theirs.neighbours, False, True)
         is_user = shared >= self.dataset.users.start
-        order = np.lexsort((self.graph.spans(shared)[1], is_user))
+        order = np.lexsort((self.graph.spans(shared)[1], is_user != by_users))
         steps = (ours.relations[here], shared, self.graph.inverse(theirs.relations[there]))
         for out, node, back in zip(*(column[order] for column in steps), strict=True):
             if not self._is_amount(out):
@@ -77,7 +87,8 @@ class Reasons:
             return "You showed interest in this before"
         counts = self.graph.repeat_feature(user, relation, REPEAT_COLUMNS.occurrences)
         count = int(counts[self.graph.answers(user, relation) == item].sum())
-        return f"You chose this {'once' if count == 1 else f'{count:,} times'} before"
+        how_often = {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+        return f"You chose this {how_often} before"
 
     def _from_item(self, path: Path) -> str:
         (item, out, middle), back = path[0], path[-1][1]

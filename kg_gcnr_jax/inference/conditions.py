@@ -1,5 +1,6 @@
 """Filters and boosts: from `year>=1990` and `genres=Comedy:2` to the candidates that they name."""
 
+import contextlib
 import copy
 import math
 import numbers
@@ -20,6 +21,7 @@ from kg_gcnr_jax.ranking.shaping import Shape
 Where = str | Iterable[str] | Mapping[str, Any] | None
 Boost = str | Iterable[str] | Mapping[str, float] | None
 
+MOST_BOOST = 1_000_000
 _RANGES = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _CONDITION = re.compile(r"(.+?)(!=|>=|<=|=|>|<)(.+)", re.DOTALL)
 
@@ -74,13 +76,11 @@ def _with_factor(text: str) -> tuple[str, str]:
 
 
 def _log_factor(condition: str, factor: Any) -> float:
-    try:
-        if math.isfinite(log := math.log(float(factor))):
-            return log
-    except (TypeError, ValueError):
-        pass
+    with contextlib.suppress(TypeError, ValueError):
+        if 1 / MOST_BOOST <= float(factor) <= MOST_BOOST:
+            return math.log(float(factor))
     raise InputError(
-        f"The boost of {condition} needs a factor above 0.\n"
+        f"The boost of {condition} needs a factor from {1 / MOST_BOOST:f} to {MOST_BOOST}.\n"
         f"Write {condition}:2 to double its chance, or {condition}:0.1 to bury it."
     )
 

@@ -80,7 +80,8 @@ class EventLog:
 
     def since(self, write: int) -> Backlog:
         with self._lock, _reading_of(self.path):
-            if self._database is None and not self.path.exists():
+            # A full disk leaves a new log empty.
+            if self._database is None and not (self.path.exists() and self.path.stat().st_size):
                 return Backlog([], {}, b"", 0)
             return _backlog(self._database or self._opened(), write)
 

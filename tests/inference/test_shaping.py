@@ -100,6 +100,7 @@ def test_conditions_negate_compare_and_all_hold(priced, where, ids):
         ({"where": "genre>3"}, "no range"),
         ({"boost": "genre=Drama"}, "needs a factor"),
         ({"boost": "genre=Drama:0"}, "needs a factor"),
+        ({"boost": "genre=Drama:1e300"}, "needs a factor"),
         ({"diversity": 2}, "from 0 to 1"),
         ({"novelty": float("nan")}, "from 0 to 1"),
     ],
