@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kg_gcnr_jax.dataset.content import NO_CONTENT, Content
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.rules import ReadingRules
 from kg_gcnr_jax.dataset.task import Kind, Task
@@ -46,6 +47,7 @@ class Dataset:
     names: dict[int, str] = dataclasses.field(default_factory=dict)  # Display names by node.
     account: tuple[str, ...] = ()  # What was read, merged and dropped, a sentence each.
     num_values: int = 0  # When completing, the last entities are attribute values, and no answers.
+    content: Content = NO_CONTENT
 
     train: Edges = NO_EDGES  # The target edges to learn from, and all the background.
     valid: Edges = NO_EDGES

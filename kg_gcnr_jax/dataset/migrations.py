@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from kg_gcnr_jax.dataset.content import NO_CONTENT
+
 _COLUMNS = ("heads", "relations", "tails", "times")
 
 
@@ -18,7 +20,8 @@ def upgrade_format_1(text: dict[str, Any], arrays: dict[str, np.ndarray]) -> Non
         "repeats": text["rules"].pop("repeats", False),
     }
     text["rules"] = _rules(text["rules"])
-    text["num_values"] = 0
+    text["rules"]["options"]["content"] = "off"
+    text |= {"num_values": 0, "content": NO_CONTENT.to_stored()[0]}
     arrays |= {f"order_lines_{column}": arrays[f"train_{column}"][:0] for column in _COLUMNS}
     arrays["order_lines_quantities"] = np.zeros(0, np.float32)
     # Format 1 told how it was cut in its account alone, and had one set of dislikes.

@@ -108,7 +108,8 @@ def _with_moved_rows(old: Dataset, new: Dataset) -> Dataset:
     parts = {part: _moved(getattr(old, part), moves) for part in PARTS}
     lines, survive = _at_new_rows(old.order_lines.edges, moves)
     order_lines = OrderLines(lines, old.order_lines.quantities).select(survive)
-    return changed(new, parts | {"names": names, "order_lines": order_lines})
+    content = old.content.moved(moves, new.entities.stop, new.num_candidates)
+    return changed(new, parts | {"names": names, "order_lines": order_lines, "content": content})
 
 
 def changed(dataset: Dataset, fields: Mapping[str, Any]) -> Dataset:

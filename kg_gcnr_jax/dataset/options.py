@@ -12,6 +12,7 @@ from kg_gcnr_jax.tables.hints import Notation
 _NOTATIONS = {"date_order": ("day-first", "month-first"), "decimal_mark": ("point", "comma")}
 _CHOICES = _NOTATIONS | {
     "repeats": ("on", "off"),
+    "content": ("on", "off"),
     "background": ("dropped", "scrambled"),
     "holds": ("interactions", "lists", "facts"),
     "id_case": ("ignore", "keep"),
@@ -28,6 +29,7 @@ class ReadOptions:
     negative_events: str = ""  # Such as dislikes, with commas between.
     repeats: str = ""  # on or off: whether items that a user has had are predicted too.
     background: str = ""  # dropped or scrambled, to see what it adds.
+    content: str = "on"  # off: no words or vectors are read, and there is no content score.
 
     # A column's title, its position from 1, or `none`. VALUE@FILE is for one file or role.
     user_column: str = ""

@@ -26,7 +26,7 @@ class LikeRule(NamedTuple):
 class AttributeRule:
     """How the cells of one column become values, and values become nodes."""
 
-    kind: str  # category, number or date; or text or vector, which are left out
+    kind: str  # category, number or date; or text or vector, which make no nodes
     separator: str = "|"  # Between the values of one cell; empty if a cell is one value.
     bin_edges: list[float] = dataclasses.field(default_factory=list)  # Between the bins.
     labels: list[str] = dataclasses.field(default_factory=list)  # Of the bins, if there are any.
@@ -34,12 +34,12 @@ class AttributeRule:
     table: int = 0  # Which of the joined tables had it. A new row replaces that table's columns.
 
     @property
-    def is_left_out(self) -> bool:
-        return self.kind in ("text", "vector")
+    def makes_nodes(self) -> bool:
+        return self.kind not in ("text", "vector")
 
     @property
     def contents(self) -> str:
-        """Of a column that is left out, in words."""
+        """Of a column that makes no nodes, in words."""
         return "free text" if self.kind == "text" else "lists of numbers"
 
     def label(self, value: str) -> str:
@@ -60,7 +60,7 @@ class ReadingRules:
     # By role, the title at the position that an option names. Later files may be in another order.
     position_titles: dict[str, str] = dataclasses.field(default_factory=dict)
     has_lists: bool = False  # Whether the first table's lines were a user and then their items.
-    # By `item`, `user` or `entity`, and then by column. An entity's are relations to literals.
+    # By `item`, `user` or `entity`, and then by column. An entity's may be relations to literals.
     attributes: dict[str, dict[str, AttributeRule]] = dataclasses.field(
         default_factory=lambda: {"item": {}, "user": {}, "entity": {}}
     )

@@ -1,4 +1,4 @@
-"""A dataset on disk: JSON for the text and one .npz for the edges. No pickle."""
+"""A dataset on disk: JSON for the text and one .npz for the arrays. No pickle."""
 
 import dataclasses
 import json
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kg_gcnr_jax.dataset.content import Content
 from kg_gcnr_jax.dataset.dataset import PARTS, Dataset, OrderLines
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.migrations import upgrade_format_1
@@ -26,6 +27,7 @@ _VOCABULARIES = ("items", "entities", "users", "relations")
 
 def save_dataset(dataset: Dataset, folder: str | os.PathLike[str]) -> None:
     """Writes two files into `folder`, and leaves its other files alone."""
+    content, arrays = dataset.content.to_stored()
     text = {name: getattr(dataset, name).ids for name in _VOCABULARIES} | {
         "format": FORMAT,
         "task": dataclasses.asdict(dataset.task),
@@ -36,8 +38,9 @@ def save_dataset(dataset: Dataset, folder: str | os.PathLike[str]) -> None:
         "names": [[int(row), name] for row, name in dataset.names.items()],
         "account": dataset.account,
         "rules": dataset.rules.to_json(),
+        "content": content,
     }
-    arrays = {"order_lines_quantities": dataset.order_lines.quantities} | {
+    arrays |= {"order_lines_quantities": dataset.order_lines.quantities} | {
         f"{name}_{column}": getattr(edges, column)
         for name, edges in _all_edges(dataset).items()
         for column in _COLUMNS
@@ -77,7 +80,7 @@ def _load(folder: Path) -> Dataset:
         return Edges(*(arrays[f"{name}_{column}"] for column in _COLUMNS))
 
     parts: dict[str, Any] = {part: edges(part) for part in PARTS}
-    return Dataset(
+    dataset = Dataset(
         *vocabularies(text["items"], text["entities"], text["users"]),
         relations=Vocabulary(text["relations"]),
         task=Task(**text["task"] | {"targets": tuple(text["task"]["targets"])}),
@@ -91,6 +94,8 @@ def _load(folder: Path) -> Dataset:
         rules=ReadingRules.from_json(text["rules"]),
         **parts,
     )
+    sizes = (dataset.entities.stop, dataset.num_candidates)
+    return dataclasses.replace(dataset, content=Content.from_stored(text["content"], arrays, sizes))
 
 
 def _check(dataset: Dataset) -> None:

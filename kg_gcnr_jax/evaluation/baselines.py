@@ -17,6 +17,7 @@ from kg_gcnr_jax.threads import map_ahead
 
 Settings = dict[str, float]
 Grid = dict[str, tuple[float, ...]]  # Each setting's values; the search starts at the first.
+Scores = Callable[[np.ndarray], np.ndarray]  # From users' rows to [user, item] scores.
 Matrix: TypeAlias = scipy.sparse.csr_array
 
 # EASE decomposes a square of the shorter side of the likes, and keeps that many factors per item.
@@ -100,8 +101,7 @@ class Classical:
     method: Method
     view: View
 
-    def scorer(self, settings: Settings) -> Callable[[np.ndarray], np.ndarray]:
-        """From users' rows to [user, item] scores."""
+    def scorer(self, settings: Settings) -> Scores:
         score = self._fitted.scorer(settings)
         histories = likes_of(self.view, settings.get("fading", 0))
         counts = self._likes.sum(0)
@@ -154,25 +154,28 @@ def method_for(view: View) -> Method:
     return Ease if 0 < factors <= MOST_FACTORS and factors * items <= MOST_CELLS else Rp3Beta
 
 
-def tuned(view: View) -> tuple[str, Settings, Callable[[np.ndarray], np.ndarray]]:
+def tuned(view: View) -> tuple[str, Settings, Scores]:
     """The name, settings and scorer of the classical method for `view`."""
     dataset, method = view.dataset, method_for(view)
     for_valid = Classical(method, View.of(dataset, view.statistics, view.config, "valid"))
-    settings = _best_settings(for_valid, method.grid() | (TIME_GRID if dataset.task.timed else {}))
+    grid = method.grid() | (TIME_GRID if dataset.task.timed else {})
+    settings = best_settings(for_valid.view, for_valid.scorer, grid)
     same_graph = not len(view.known.later) and len(view.edges) == len(for_valid.view.edges)
     final = for_valid if same_graph else Classical(method, view)
     return method.name, settings, final.scorer(settings)
 
 
-def _best_settings(classical: Classical, grid: Grid) -> Settings:
+def best_settings(
+    view: View, scorer: Callable[[Settings], Scores], grid: Grid, among: np.ndarray | None = None
+) -> Settings:
     """Moves one setting at a time to a neighbouring value, while NDCG on valid users rises."""
-    dataset, best = classical.view.dataset, {name: values[0] for name, values in grid.items()}
+    dataset, best = view.dataset, {name: values[0] for name, values in grid.items()}
     questions = AnswerSets.of(dataset.valid, dataset)
     questions = questions[np.random.default_rng(0).permutation(len(questions))[:TUNING_USERS]]
 
     @functools.cache
     def quality(*values: float) -> float:
-        return _ndcg(classical, dict(zip(grid, values, strict=True)), questions)
+        return _ndcg(view, scorer(dict(zip(grid, values, strict=True))), questions, among)
 
     while len(questions):
         step = max([best, *_neighbours(best, grid)], key=lambda one: quality(*one.values()))
@@ -189,13 +192,11 @@ def _neighbours(settings: Settings, grid: Grid) -> Iterator[Settings]:
         yield from (settings | {name: near} for near in values[max(place - 1, 0) : place + 2])
 
 
-def _ndcg(classical: Classical, settings: Settings, questions: AnswerSets) -> float:
-    view, score = classical.view, classical.scorer(settings)
-
+def _ndcg(view: View, score: Scores, questions: AnswerSets, among: np.ndarray | None) -> float:
     def lists(start: int) -> Lists:
         rows = np.arange(start, min(start + TUNING_BATCH, len(questions)))
         asked = questions.heads[rows], questions.relations[rows]
-        allowed = ~view.builder.known(*asked)
+        allowed = ~view.builder.known(*asked) & (True if among is None else among)
         view.closed.mask_answers(allowed, *asked)
         scored = Scored(rows, None, None, score(asked[0]), allowed)  # type: ignore[arg-type]
         return Lists.of(scored, questions[rows], TUNING_DEPTH, view.dataset.num_candidates)

@@ -15,7 +15,7 @@ from kg_gcnr_jax.evaluation.methods import PREDICTIONS, SCORES, Method, to_compa
 from kg_gcnr_jax.evaluation.predictions import read_predictions
 from kg_gcnr_jax.evaluation.ranks import ranks_of, rivals_of
 from kg_gcnr_jax.evaluation.results import LabelledPairs, Lists, Ranks
-from kg_gcnr_jax.evaluation.summary import Evaluation
+from kg_gcnr_jax.evaluation.summary import NO_LIKES, Evaluation
 from kg_gcnr_jax.ranking.probabilities import pair_probabilities
 from kg_gcnr_jax.ranking.ranker import Ranker, Scored
 
@@ -134,11 +134,18 @@ class _Recommending:
         dataset, ranker, among, true = self.dataset, self.held.ranker, self.among, self.true
         heads, likes = np.minimum(self.users, dataset.num_nodes), baselines.likes_of(ranker.view)
         catalogue = dataset.num_candidates if among is None else max(int(among.sum()), 1)
+        item_likes = np.append(likes.sum(0), 0).astype(int)  # The last is an unknown item's.
 
         def observe(scored: Scored) -> tuple[LabelledPairs, dict[tuple[str, str], Lists]]:
             lists, sorts = {}, {ALL: (true[scored.rows], scored.allowed)}
             if dataset.task.repeats:
                 sorts |= _own_and_new(*sorts[ALL], likes[scored.batch.queries.heads].toarray() > 0)
+            is_new = item_likes.take(sorts[ALL][0].answers, mode="clip") == 0
+            if is_new.any():
+                sorts[NO_LIKES] = (
+                    sorts[ALL][0].only(is_new),
+                    scored.allowed & (item_likes[:-1] == 0),
+                )
             for name, method in methods.items():
                 scores = method(scored)
                 listed = scores != -np.inf
@@ -158,6 +165,9 @@ class _Recommending:
                 "negatives": "zero labels" if len(self.held.false) else "drawn evenly",
             },
             results=sorts.pop(ALL),
+            new_items=sorts.pop(NO_LIKES, {}),
+            item_likes=item_likes,
+            wanted=true[liking],
             histories=likes.sum(1)[heads[liking]].astype(int),
             questions=np.arange(len(liking)),
             rows={"user": self.held.ids(self.users[liking]), "wanted": true.sizes[liking]},
@@ -176,8 +186,8 @@ class _Recommending:
 def _by_sort(batches: Sequence[dict[tuple[str, str], Lists]]) -> dict[str, dict[str, Lists]]:
     """Each method's lists, of the users who want an item of that sort."""
     sorts: dict[str, dict[str, Lists]] = {}
-    for sort, name in batches[0]:
-        lists = Lists.joined([batch[sort, name] for batch in batches])
+    for sort, name in dict.fromkeys(key for batch in batches for key in batch):
+        lists = Lists.joined([batch[sort, name] for batch in batches if (sort, name) in batch])
         if lists.wanted.any():
             sorts.setdefault(sort, {})[name] = lists[np.flatnonzero(lists.wanted)]
     return sorts

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from kg_gcnr_jax.evaluation import baselines
+from kg_gcnr_jax.evaluation.content import tuned_content
 from kg_gcnr_jax.ranking.ranker import Ranker, Scored
 
-MODEL, PREDICTIONS, DEGREE = "model", "predictions", "degree"
+MODEL, PREDICTIONS, DEGREE, CONTENT = "model", "predictions", "degree", "content"
 SCORES = ("embedding", "paths")
 
 Method = Callable[[Scored], np.ndarray]  # A score of -inf means that the candidate is not listed.
@@ -40,11 +41,23 @@ def to_compare(ranker: Ranker) -> tuple[dict[str, Method], dict[str, Any]]:
         degrees = view.graph.degrees[: view.dataset.num_candidates].astype(np.float32)
         return methods | {DEGREE: lambda scored: np.tile(degrees, (len(scored.scores), 1))}, {}
     if view.dataset.task.repeats:
-        about = f"buy again: half-life {baselines.HALF_LIFE_DAYS} days"
-        return methods | {"buy again": _buy_again(ranker)}, {"baseline": about}
-    name, settings, score = baselines.tuned(view)
-    about = f"{name}: " + ", ".join(f"{key} {value:g}" for key, value in settings.items())
-    return methods | {name: lambda scored: score(scored.batch.queries.heads)}, {"baseline": about}
+        methods["buy again"] = _buy_again(ranker)
+        about = {"baseline": f"buy again: half-life {baselines.HALF_LIFE_DAYS} days"}
+    else:
+        name, settings, score = baselines.tuned(view)
+        methods[name], about = _by_user(score), {"baseline": f"{name}: {_spelt(settings)}"}
+    if view.dataset.content.likeness:
+        settings, score = tuned_content(view)
+        methods[CONTENT], about["content_baseline"] = _by_user(score), _spelt(settings)
+    return methods, about
+
+
+def _by_user(score: baselines.Scores) -> Method:
+    return lambda scored: score(scored.batch.queries.heads)
+
+
+def _spelt(settings: baselines.Settings) -> str:
+    return ", ".join(f"{key} {value:g}" for key, value in settings.items())
 
 
 def _buy_again(ranker: Ranker) -> Method:

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.dataset.task import BLANK
 from kg_gcnr_jax.evaluation.methods import DEGREE
-from kg_gcnr_jax.evaluation.results import LabelledPairs, Lists, Ranks, interval
+from kg_gcnr_jax.evaluation.results import NO_ITEM, LabelledPairs, Lists, Ranks, interval
 
 HISTORIES = {"0": 0, "1-4": 1, "5-19": 5, "20-99": 20, "100+": 100}  # Each group's least length.
+NO_LIKES = "items with no likes"
 LOW, HIGH = "ci_low", "ci_high"
 
 Groups = dict[str, dict[str, Any]]
@@ -26,16 +28,31 @@ class Summary(NamedTuple):
     sorts: Groups  # Where items repeat: repeat and new items, ranked apart.
     histories: Groups
     relations: Groups
+    item_likes: Groups  # The hits in the same lists, by how many likes the wanted item had.
+    new_items: Groups  # Those with none, ranked apart.
 
     def flat(self) -> dict[str, Any]:
         """One mapping. The keys of all but the judged method start with a group and a slash."""
         (_, judged), *others = self.methods.items()
         groups = self.interval | dict(others) | self.sorts | self.histories | self.relations
+        groups |= self.item_likes | self.new_items
         return self.about | judged | flattened(groups)
 
 
 def flattened(groups: Groups) -> dict[str, Any]:
     return {f"{group}/{name}": value for group, of in groups.items() for name, value in of.items()}
+
+
+def _group_of(counts: np.ndarray) -> np.ndarray:
+    return np.searchsorted([*HISTORIES.values()], counts, "right") - 1
+
+
+def _by_sort(sorts: Mapping[str, Mapping[str, Lists]], k: int) -> Groups:
+    return {
+        f"{sort}, {name}" if place else sort: {"users": len(lists.wanted), **lists.metrics(k)}
+        for sort, results in sorts.items()
+        for place, (name, lists) in enumerate(results.items())
+    }
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +66,11 @@ class Evaluation:
     rows: dict[str, Any]  # Columns that describe the rows that could be asked.
     pairs: LabelledPairs | None = None
     sorts: Mapping[str, Mapping[str, Lists]] = dataclasses.field(default_factory=dict)
+    # When recommending: the lists of new items alone, the graph's likes of each item and then a 0,
+    # and each row's held-out likes.
+    new_items: Mapping[str, Lists] = dataclasses.field(default_factory=dict)
+    item_likes: np.ndarray | None = None
+    wanted: AnswerSets | None = None
 
     @property
     def judged(self) -> Lists | Ranks:
@@ -56,7 +78,7 @@ class Evaluation:
 
     def by_history(self) -> Iterator[tuple[str, np.ndarray]]:
         """The name and rows of each group that has any."""
-        groups = np.searchsorted([*HISTORIES.values()], self.histories, "right") - 1
+        groups = _group_of(self.histories)
         for group in np.unique(groups):
             yield [*HISTORIES][group], np.flatnonzero(groups == group)
 
@@ -72,12 +94,14 @@ class Evaluation:
                 side: {name: both[place] for name, both in ends.items()}
                 for place, side in enumerate((LOW, HIGH))
             },
-            sorts=self._by_sort(k),
+            sorts=_by_sort(self.sorts, k),
             histories={
                 f"history {name}": {unit: len(rows), **own.metrics(k, rows)}
                 for name, rows in self.by_history()
             },
             relations=self._by_relation(k),
+            item_likes=self._by_item_likes(k),
+            new_items=_by_sort({NO_LIKES: self.new_items}, k),
         )
 
     def per_query(self, k: int) -> dict[str, Any]:
@@ -87,12 +111,21 @@ class Evaluation:
         columns = {"history": self.histories, **figures}
         return self.rows | {name: column[:count] for name, column in columns.items()}
 
-    def _by_sort(self, k: int) -> Groups:
-        return {
-            f"{sort}, {name}" if place else sort: {"users": len(lists.wanted), **lists.metrics(k)}
-            for sort, results in self.sorts.items()
-            for place, (name, lists) in enumerate(results.items())
-        }
+    def _by_item_likes(self, k: int) -> Groups:
+        own, wanted = self.judged, self.wanted
+        if self.item_likes is None or wanted is None or not isinstance(own, Lists):
+            return {}
+        of_items = _group_of(self.item_likes)
+        asked, listed = of_items.take(wanted.answers, mode="clip"), of_items[own.items[:, :k]]
+        groups: Groups = {}
+        for group in np.unique(asked):
+            count, is_in = int(np.sum(asked == group)), listed == group
+            groups[f"item likes {[*HISTORIES][group]}"] = {
+                "rows": count,
+                f"found@{k}": float(np.sum(own.hits[:, :k] & is_in) / count),
+                f"listed@{k}": float(np.mean(is_in & (own.items[:, :k] != NO_ITEM))),
+            }
+        return groups
 
     def _by_relation(self, k: int) -> Groups:
         """Each direction, then each relation's directions, the largest first."""

@@ -1,20 +1,25 @@
-"""The paths behind an answer, ranked by how far its score falls without their edges."""
+"""The paths and likenesses behind an answer, kept only if its score falls without them."""
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from kg_gcnr_jax.content.searching import matched_words
+from kg_gcnr_jax.explaining.likeness import Resemblance, ResemblanceFinder
 from kg_gcnr_jax.explaining.paths import KINDS, PathFinder, ways_between
 from kg_gcnr_jax.explaining.wording import KNOWN, PRUNED, Path, describe, spell_out
 from kg_gcnr_jax.graph.overlay import without_steps
 from kg_gcnr_jax.ranking.ranker import EditedGraph, Ranker, Request
+from kg_gcnr_jax.sampling.likeness import Link
 from kg_gcnr_jax.threads import map_ahead
 
 SHOWN = 3  # Paths for each answer.
+LEAST_FALL = 1e-4  # Of an answer's log probability, without a path.
+LEAST_LIKENESS_FALL = 0.01  # Nearly every answer is a little like something.
 
 Trial = dict[int, Path]  # By answer's place: paths with one first step, taken out together.
 
@@ -32,9 +37,10 @@ class Explainer:
     edit: EditedGraph  # The head, and the graph that it was answered on.
     relation: int
     among: np.ndarray | None
+    text: str = ""  # What the answers were asked to match.
 
     def explain(self, answers: np.ndarray) -> list[Explanation]:
-        return [self._worded(paths) for paths in self.strongest_paths(answers)]
+        return self._with_words(answers, list(map(self._worded, self.strongest_paths(answers))))
 
     def explain_any(self, answers: np.ndarray) -> list[Explanation]:
         """Like `explain`, but also for answers that the graph holds, or that pruning dropped."""
@@ -49,6 +55,36 @@ class Explainer:
                 wider = dataclasses.replace(self, edit=self.edit._replace(pinned=pinned))
                 (paths,) = wider.strongest_paths(np.array([answer]), -np.inf)
                 found.append(self._worded(paths, PRUNED))
+        return self._with_words(answers, found)
+
+    def _with_words(self, answers: np.ndarray, by_paths: list[Explanation]) -> list[Explanation]:
+        """What each answer matches and what it is like go before its paths."""
+        found, resemblances = [], self.resemblances(answers)
+        for answer, (text, paths), own in zip(answers, by_paths, resemblances, strict=True):
+            likes = (self._finder.describe(one, not paths) for one in own if self._finder)
+            words = [*filter(None, (self._match(answer), next(filter(None, likes), "")))]
+            found.append(Explanation("; ".join(words + [text] * bool(paths or not words)), paths))
+        return found
+
+    def _match(self, answer: int) -> str:
+        if not self.text:
+            return ""
+        words = matched_words(self.ranker.view.dataset, answer, self.text)
+        return f"matches {', '.join(words)}" if words else "its name is spelt like the text"
+
+    def resemblances(self, answers: np.ndarray) -> list[list[Resemblance]]:
+        """For each answer, the likenesses whose removal lowers its score; the history's first."""
+        found: list[list[Resemblance]] = [[] for _ in answers]
+        is_open = ~np.append(self._known, True).take(answers, mode="clip")
+        places = np.flatnonzero(is_open)
+        for trial in self._finder.trials(answers[places]) if self._finder else ():
+            falls = self._whole - self.scores_without((), [one.link for one in trial.values()])
+            # All the answers fall at once, which lifts every rival by the same amount.
+            rivals = np.delete(falls, answers[places[list(trial)]])
+            falls -= np.median(rivals) if len(rivals) else 0
+            for at, resemblance in trial.items():
+                if falls[answers[places[at]]] > LEAST_LIKENESS_FALL:
+                    found[places[at]].append(resemblance)
         return found
 
     def _worded(self, paths: list[Path], remark: str = "") -> Explanation:
@@ -57,11 +93,13 @@ class Explainer:
         text = f"{remark}; {text}" if remark and paths else text
         return Explanation(text, [spell_out(path, dataset) for path in paths])
 
-    def strongest_paths(self, answers: np.ndarray, least_fall: float = 1e-4) -> list[list[Path]]:
+    def strongest_paths(
+        self, answers: np.ndarray, least_fall: float = LEAST_FALL
+    ) -> list[list[Path]]:
         """For each answer, the paths whose removal lowers its score, the largest fall first."""
         trials = _trials(list(map(self._paths_to, answers.tolist())))
-        removals = [(), *(sum(trial.values(), ()) for trial in trials)]
-        whole, *without = map_ahead(self.scores_without, removals)
+        whole, removals = self._whole, [sum(trial.values(), ()) for trial in trials]
+        without = map_ahead(self.scores_without, removals)
         falls: list[dict[Path, float]] = [{} for _ in answers]
         for trial, scores in zip(trials, without, strict=True):
             for place, path in trial.items():
@@ -69,15 +107,24 @@ class Explainer:
                     falls[place][path] = fall
         return [sorted(found, key=found.__getitem__, reverse=True)[:SHOWN] for found in falls]
 
-    def scores_without(self, path: Path) -> np.ndarray:
+    def scores_without(self, path: Path, links: Sequence[Link] = ()) -> np.ndarray:
         """Log probabilities among the same rivals, which a removed like does not join."""
-        graph, head, _ = self.edit
+        graph, head = self.edit.graph, self.edit.head
         steps = np.array([*dict.fromkeys(path)], int).reshape(-1, 3)
-        edit = self.edit._replace(graph=without_steps(graph, head, steps))
+        edit = self.edit._replace(graph=without_steps(graph, head, steps), unlike=tuple(links))
         (scores,) = self.ranker.map(lambda one: one.scores[0], *self._question, self._rivals, edit)
         rivals = scores[~self._known]
         peak = rivals.max(initial=-1e30)
         return scores - peak - np.log(np.exp(rivals - peak).sum() + 1e-30)
+
+    @functools.cached_property
+    def _whole(self) -> np.ndarray:
+        return self.scores_without(())
+
+    @functools.cached_property
+    def _finder(self) -> ResemblanceFinder | None:
+        question = self.ranker.builder(self.edit).content(*self._question)
+        return ResemblanceFinder(question) if question else None
 
     @functools.cached_property
     def _paths_to(self) -> Callable[[int], list[Path]]:
@@ -137,7 +184,8 @@ def explanations(
     for rows in filter(len, np.split(order, np.flatnonzero(np.diff(questions[order])) + 1)):
         head, relation = request.heads[questions[rows[0]]], request.relations[questions[rows[0]]]
         edit = request.edit or EditedGraph(ranker.view.graph, head)
-        explainer = Explainer(ranker, edit, relation, request.among)
+        text = request.wish.text if request.wish else ""
+        explainer = Explainer(ranker, edit, relation, request.among, text)
         explained = (explainer.explain if listed else explainer.explain_any)(answers[rows])
         for row, explanation in zip(rows, explained, strict=True):
             found[row] = explanation

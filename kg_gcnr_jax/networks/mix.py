@@ -22,6 +22,7 @@ from jaxtyping import Array, Float, Int
 #   trend       with times: the log of one plus the node's recent rows
 #   owned       where items repeat: grows with how often and how lately the head had it
 #   newcomer    when completing: grows with the odds of answering for a first time
+#   and the content score's parts, such as `words history`, which `sampling/likeness.py` names.
 Evidence = dict[str, Float[Array, "query candidate"]]
 MixParams = dict[str, Any]
 
@@ -38,10 +39,13 @@ def damped(scores: Array) -> Array:
     return sign * jnp.log(sign * scores + jnp.sqrt(scores**2 + 1))
 
 
-def init_mix(names: Iterable[str], num_relations: int) -> MixParams:
-    """The two scores count equally, and nothing else does. `num_relations` includes inverses."""
-    names = list(names)
-    return {
+def init_mix(names: Iterable[str], num_relations: int, content: Iterable[str] = ()) -> MixParams:
+    """The two scores count equally, and nothing else does. `num_relations` includes inverses.
+
+    The `content` among the names has a second weight, for a candidate that has never answered.
+    """
+    names, if_new = list(names), {name: np.float32(0) for name in content}
+    return ({"if_new": if_new} if if_new else {}) | {
         "weights": {name: np.float32(FIRST_WEIGHTS.get(name, 0)) for name in names},
         "if_kept": {name: np.float32(0) for name in names},
         "by_history": {name: np.float32(0) for name in names},
@@ -60,14 +64,18 @@ def mix_logits(
     """The weights vary with the relation, the length of the head's history, and pruning.
 
     A pruned node has only the other evidence to go by. A kept node's path score has seen much of
-    it already, and would be spoilt by the same weights.
+    it already, and would be spoilt by the same weights. Content has one weight for a new
+    candidate, which gives way to the others as the candidate gathers answers.
     """
+    if_new, newness = params.get("if_new", {}), jnp.exp(-evidence.get("popularity", 0.0))
     evidence, logits = _up_to_ceilings(evidence, params.get("ceilings", {}))
     for name in sorted(evidence.keys() & params["weights"].keys()):
         weight = params["weights"][name] + jnp.asarray(params["by_relation"][name])[relations]
         weight = (weight + params["by_history"][name] * _history_length(degrees))[:, None]
         if "kept" in evidence:
             weight += params["if_kept"][name] * evidence["kept"]
+        if name in if_new:
+            weight += newness * (if_new[name] - weight)
         logits += weight * evidence[name]
     return logits
 

@@ -60,7 +60,8 @@ class Scorer:
                 "Use modules that keep no state, such as LayerNorm in place of BatchNorm."
             )
         scores = jnp.zeros(inputs.batch.known.shape) if self.embedding else None
-        mix = init_mix(self.evidence(scores, path_logits, inputs.batch), self.num_relations)
+        names = self.evidence(scores, path_logits, inputs.batch)
+        mix = init_mix(names, self.num_relations, inputs.batch.content or ())
         return {name: variables["params"] for name, variables in params.items()} | {"mix": mix}
 
     def embed(self, params: Params, method: str, *arguments: Any, **options: Any) -> Any:
@@ -108,7 +109,7 @@ class Scorer:
             evidence["newcomer"] = jnp.log1p(batch.newcomer_odds)
         if batch.trends is not None:
             evidence["trend"] = batch.trends
-        return evidence
+        return evidence | {name: jnp.log1p(of) for name, of in (batch.content or {}).items()}
 
     def _path_evidence(self, logits: Float[Array, "query node_and_rest"], batch: Batch) -> Evidence:
         assert batch.subgraphs is not None

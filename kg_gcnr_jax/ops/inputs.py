@@ -74,6 +74,7 @@ class Batch(NamedTuple):
     owned: Any = None  # [query, candidate]: where items repeat, the head's fading count of each.
     newcomer_odds: Any = None  # [query, candidate]: of answering the relation for a first time.
     trends: Any = None  # [query, candidate]: with times, the log of one plus its recent rows.
+    content: Any = None  # By name, [query, candidate]: likenesses, in units of a faint one.
 
 
 class Inputs(NamedTuple):

@@ -59,6 +59,14 @@ class EditedGraph(NamedTuple):
     graph: Graph
     head: int
     pinned: tuple[int, ...] = ()  # Nodes that pruning must keep.
+    unlike: tuple[tuple[int, int], ...] = ()  # Pairs of candidates whose likeness is taken out.
+
+
+class Wish(NamedTuple):
+    """A text that the answers should match."""
+
+    text: str
+    log_odds: np.ndarray  # [candidate]: added to the scores, before they are normalised.
 
 
 class Request(NamedTuple):
@@ -68,6 +76,7 @@ class Request(NamedTuple):
     relations: np.ndarray
     among: np.ndarray | None = None
     edit: EditedGraph | None = None
+    wish: Wish | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -87,6 +96,7 @@ class Ranker:
         relations: np.ndarray,
         among: np.ndarray | None = None,
         edit: EditedGraph | None = None,
+        wish: Wish | None = None,
     ) -> Iterator[Result]:
         """`function` of each scored batch, in order. `among` [candidate] narrows the answers.
 
@@ -101,7 +111,7 @@ class Ranker:
         def run(rows: np.ndarray) -> Result:
             padded, device = np.resize(rows, size), devices[rows[0] // size % len(devices)]
             with jax.default_device(device):
-                request = Request(heads[padded], relations[padded], among, edit)
+                request = Request(heads[padded], relations[padded], among, edit, wish)
                 return function(self._score(rows, request, device))
 
         workers = max(num_workers(), len(devices))
@@ -118,7 +128,9 @@ class Ranker:
     def builder(self, edit: EditedGraph | None) -> BatchBuilder:
         if edit is None:
             return self.view.builder
-        return dataclasses.replace(self.view.builder, graph=edit.graph, pinned=edit.pinned)
+        return dataclasses.replace(
+            self.view.builder, graph=edit.graph, pinned=edit.pinned, unlike=edit.unlike
+        )
 
     def head_vector(self, edit: EditedGraph) -> np.ndarray | None:
         """[1, dim]: the vector of an edited head, or None if it has a row of its own."""
@@ -135,7 +147,7 @@ class Ranker:
         )
 
     def _score(self, rows: np.ndarray, request: Request, device: Any) -> Scored:
-        (heads, relations, among, edit), scorer, params = request, self._padded, self._placed
+        (heads, relations, among, edit, wish), scorer, params = request, self._padded, self._placed
         batch = self.builder(edit)(heads, relations, among, "paths" in params)
         wide = _widened(batch, self._num_columns)
         bare, embedding_scores, path_logits = wide._replace(subgraphs=None), None, None
@@ -148,7 +160,9 @@ class Ranker:
         scores = np.asarray(_log_probabilities(scorer, params["mix"], evidence, bare))
         allowed = ~batch.known if among is None else ~batch.known & among
         self.view.closed.mask_answers(allowed, heads, relations)
-        return Scored(rows, batch, evidence, scores[:, : allowed.shape[1]], allowed)
+        scores = scores[:, : allowed.shape[1]]
+        scores = scores if wish is None else _wished(scores, wish, batch.known)
+        return Scored(rows, batch, evidence, scores, allowed)
 
     def _build_shared_parts(self) -> None:
         """Before the threads race to."""
@@ -185,18 +199,25 @@ class Ranker:
         return jax.tree.map_with_path(place, self.params)
 
 
+def _wished(scores: np.ndarray, wish: Wish, known: np.ndarray) -> np.ndarray:
+    scores = scores + wish.log_odds
+    return scores - np.logaddexp.reduce(np.where(known, -1e4, scores), 1, keepdims=True)
+
+
 def _widened(batch: Batch, size: int) -> Batch:
     """With `size` candidates. The further ones count as known, and so take no probability."""
 
-    def widen(name: str) -> Any:
-        values = getattr(batch, name)
+    def widen(name: str, values: np.ndarray) -> np.ndarray:
         wide = np.full((len(values), size), name == "known", values.dtype)
         wide[:, : values.shape[1]] = values
         return wide
 
     names = (name for name in Batch._fields if name not in ("queries", "subgraphs"))
     return batch._replace(
-        **{name: widen(name) for name in names if getattr(batch, name) is not None}
+        **{
+            name: jax.tree.map(functools.partial(widen, name), getattr(batch, name))
+            for name in names
+        }
     )
 
 

@@ -1,19 +1,21 @@
 """The tables around the target: facts, links, attributes, friendships and names."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges, among, distinct
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.reading.attributes.content import ContentCells, Description
 from kg_gcnr_jax.reading.attributes.facts import (
     AttributeColumn,
     attribute_facts,
     forget_items,
     replaced_columns,
+    with_rule,
 )
 from kg_gcnr_jax.reading.attributes.privacy import quoting_no_cell
 from kg_gcnr_jax.reading.attributes.tables import read_descriptions
@@ -26,13 +28,6 @@ from kg_gcnr_jax.reading.rows.id_edges import IdEdges, Ids, ids_by_kind
 from kg_gcnr_jax.tables.sources import Source
 
 
-class Description(NamedTuple):
-    """Items or users that have a new row, and the columns whose old values that replaces."""
-
-    ids: Ids
-    columns: list[str]
-
-
 @dataclasses.dataclass
 class Background:
     """Gathers those tables in outside ids, for a first reading or on top of `old`."""
@@ -43,6 +38,11 @@ class Background:
     kg: IdEdges | None = None
     listed: list[Ids] = dataclasses.field(default_factory=list)  # Ids that may have no edge.
     described: list[Description] = dataclasses.field(default_factory=list)
+    _relations: set[str] = dataclasses.field(default_factory=set)  # Of the facts read so far.
+
+    @functools.cached_property
+    def content(self) -> ContentCells:
+        return ContentCells(self.reading)
 
     @property
     def _has_items(self) -> bool:
@@ -66,6 +66,8 @@ class Background:
             self._add("friend", *read_friends(sources["social"], self.reading))
         if "names" in sources:
             read_names(sources["names"], self.reading)
+        if "entities" in sources:
+            self._read_descriptions(sources["entities"], "entity")
         if "items" in sources:
             self._read_descriptions(sources["items"], "item")
         if "users" in sources:
@@ -74,14 +76,11 @@ class Background:
 
     def add_literals(self, found: facts.Facts) -> None:
         """Makes attributes of the facts whose tail is a value."""
+        self._relations.update(found.rows.relations.distinct)
         if found.literals is None:
             return
-        # A relation that also leads to entities is asked for, and so its values need another.
-        to_entities = {*self.old.relations, *found.rows.relations.distinct}
-        to_entities -= self.reading.rules.attributes["entity"].keys()
         for column in literals.attribute_columns(found.literals, self.reading):
-            title = f"{column.title} (value)" if column.title in to_entities else column.title
-            self._add_attribute(column._replace(title=title))
+            self._add_attribute(self._apart_from_relations(column))
 
     def ids(self, *targets: IdEdges) -> dict[str, list[str]]:
         described = (description.ids for description in self.described)
@@ -134,6 +133,9 @@ class Background:
 
     def _read_descriptions(self, source: Source, kind: str) -> None:
         ids, columns = read_descriptions(source, kind, self.reading)
+        if kind == "entity":
+            # A graph's literals count as table 0, which a row of this table does not replace.
+            columns = [self._apart_from_relations(c)._replace(table=c.table + 1) for c in columns]
         replaced = replaced_columns(columns, self.reading.rules.attributes[kind])
         self.described.append(Description(ids, replaced))
         if kind == "item":
@@ -141,8 +143,17 @@ class Background:
         for column in columns:
             self._add_attribute(column)
 
+    def _apart_from_relations(self, column: AttributeColumn) -> AttributeColumn:
+        """A relation that also leads to entities is asked for, and so its values need another."""
+        is_taken = column.title in self._relations or column.title in self.old.relations
+        if is_taken and column.title not in self.reading.rules.attributes["entity"]:
+            return column._replace(title=f"{column.title} (value)")
+        return column
+
     def _add_attribute(self, column: AttributeColumn) -> None:
-        self.tables.append(attribute_facts(column, self.old, self.reading))
+        column, rule = with_rule(column, self.reading)
+        self.tables.append(attribute_facts(column, rule, self.old, self.reading))
+        self.content.add(column, rule)
 
     def _add(self, relation: str, name: str, heads: Ids, tails: Ids) -> None:
         relations = Ids.of("relation", [self.reading.rules.background_relation(relation)])

@@ -13,9 +13,10 @@ from kg_gcnr_jax.tables.sources import File, Source
 
 _PARTS = ("train", "valid", "test")
 ROLES = ("interactions", *_PARTS, "kg", "links", "items", "users", "social", "names")
+_FILE_ROLES = (*ROLES, "entities")
 _TO_TRAIN_ON = {"interactions", "train", "kg"}
 _ONE_ROLE = {"interactions", "train"}
-_JOINED = ("kg", "items", "users", "names")  # Several files of these roles add up.
+_JOINED = ("kg", "items", "users", "names", "entities")  # Several files of these roles add up.
 _ATOMIC = {
     "inter": "interactions",
     "kg": "kg",
@@ -25,7 +26,12 @@ _ATOMIC = {
     "net": "social",
 }
 # Patterns of stems. Those of exports count only while the folder has nothing to train on.
-_OWN_NAMES = {role: role for role in ROLES} | {"validation|val|dev": "valid", "kg_final": "kg"}
+_OWN_NAMES = {role: role for role in _FILE_ROLES} | {
+    "validation|val|dev": "valid",
+    "kg_final": "kg",
+    "items?[-_.](vectors|embeddings)": "items",
+    "entit(y|ies)[-_.](vectors|embeddings)": "entities",
+}
 _SHOP_EXPORTS = {"ratings|transactions|u": "interactions", "movies|products|tags": "items"}
 _GRAPH_EXPORTS = {
     r"(.*[-_.])?(edges|relationships|triples)": "kg",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from kg_gcnr_jax.content.indexing import indexed
 from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.numbering import changed, renumber, vocabularies
@@ -37,6 +38,7 @@ def read(
     users: Source = None,
     social: Source = None,
     names: Source = None,
+    entities: Source = None,
     **options: Any,
 ) -> Dataset:
     """Reads a data folder or catalogue name, or a source for each role.
@@ -49,14 +51,15 @@ def read(
     """
     reading = Reading(ReadingRules(ReadOptions.of(**options)))
     given = (interactions, train, valid, test, kg, links, items, users, social, names)
-    by_role = dict(zip(folders.ROLES, given, strict=True))
+    by_role = dict(zip(folders.ROLES, given, strict=True)) | {"entities": entities}
     sources = folders.gather(data, by_role, reading.options.max_gigabytes, reading.notes)
     background, tables = _read_tables(sources, reading)
     pa.default_memory_pool().release_unused()  # The text is gone, and numbering needs the room.
     dataset = _filled(background, tables, reading)
+    dataset = dataclasses.replace(dataset, names=reading.display_names(dataset))
+    dataset = _with_content(dataset, background)
     reading.notes.append(f"In all: {dataset.describe_size()}.")
-    display_names = reading.display_names(dataset)
-    return dataclasses.replace(dataset, names=display_names, account=tuple(reading.notes))
+    return dataclasses.replace(dataset, account=tuple(reading.notes))
 
 
 def _read_tables(
@@ -96,6 +99,20 @@ def _filled(background: Background, tables: dict[str, IdEdges], reading: Reading
     return changed(dataset, {part: getattr(dataset, part).expanded() for part in PARTS})
 
 
+def _with_content(dataset: Dataset, background: Background) -> Dataset:
+    options = dataset.rules.options
+    if options.content == "off" or options.background == "dropped":
+        return dataset
+    content, _ = background.content.placed(dataset, {}, [])
+    if options.background == "scrambled":
+        content = content.moved(_shuffled(dataset), dataset.entities.stop, dataset.num_candidates)
+    dataset = indexed(dataclasses.replace(dataset, content=content))
+    tables = dataset.content.likeness.items()
+    if found := [f"{np.count_nonzero(np.diff(of.indptr)):,} by {name}" for name, of in tables]:
+        background.reading.notes.append(f"Candidates that are like others: {', '.join(found)}.")
+    return dataset
+
+
 def _empty(task: Task, relations: list[str]) -> Dataset:
     return Dataset(*vocabularies([], [], []), Vocabulary(relations), task)
 
@@ -105,10 +122,16 @@ def _ablated(edges: Edges, dataset: Dataset, reading: Reading) -> Edges:
     if not (fate := reading.options.background):
         return edges
     reading.notes.append(f"Warning: the {len(edges):,} background fact(s) were {fate}, as asked.")
-    rows, size = np.arange(dataset.num_nodes, dtype=np.int32), dataset.num_candidates
-    rows[:size] = np.random.default_rng(reading.options.split_seed).permutation(size)
+    rows = _shuffled(dataset)
     scrambled = dataclasses.replace(edges, heads=rows[edges.heads], tails=rows[edges.tails])
     return scrambled if fate == "scrambled" else Edges.of()
+
+
+def _shuffled(dataset: Dataset) -> np.ndarray:
+    """Each node's row once the candidates have changed places."""
+    rows, size = np.arange(dataset.num_nodes, dtype=np.int32), dataset.num_candidates
+    rows[:size] = np.random.default_rng(dataset.rules.options.split_seed).permutation(size)
+    return rows
 
 
 def _reach(dataset: Dataset, background: Edges, kg: IdEdges | None) -> list[str]:

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from kg_gcnr_jax.content.indexing import reindexed
 from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
 from kg_gcnr_jax.dataset.edges import Edges, among, last_times
 from kg_gcnr_jax.dataset.known import parts_in_graph, recent_changes
 from kg_gcnr_jax.dataset.numbering import changed, renumber
 from kg_gcnr_jax.dataset.rules import ReadingRules
 from kg_gcnr_jax.errors import InputError, LearnedRows
+from kg_gcnr_jax.reading.attributes.content import without_phrases
 from kg_gcnr_jax.reading.attributes.facts import forget_items, value_rows
 from kg_gcnr_jax.reading.attributes.privacy import forget_user_ids, without_rare_user_values
 from kg_gcnr_jax.reading.background import Background
@@ -33,6 +35,7 @@ def update_dataset(
     links: Source = None,
     items: Source = None,
     users: Source = None,
+    entities: Source = None,
     remove_users: Iterable[str] = (),
     remove_items: Iterable[str] = (),
     options: Mapping[str, Any] | None = None,
@@ -48,14 +51,16 @@ def update_dataset(
     if interactions is not None:
         tables.append(read_later(interactions, "interactions", dataset.task, reading))
     background = Background(dataset, reading)
-    given = {"kg": kg, "links": links, "items": items, "users": users}
+    given = {"kg": kg, "links": links, "items": items, "users": users, "entities": entities}
     background.read({role: source for role, source in given.items() if source is not None})
     rules = _without_passing_options(reading.rules, dataset.rules) if options else reading.rules
     new = renumber(dataset, rules, background.ids(*tables))
     for table in tables:
         new = _with_interactions(new, table, reading.notes)
-    new = _with_facts(new, background, reading.notes)
+    before, new = new, _with_facts(new, background, reading.notes)
     new = dataclasses.replace(new, names=reading.display_names(new))
+    if background.tables or background.described or new.content is not dataset.content:
+        new = _with_content(new, before, background)
     new = _without(new, remove_items, remove_users, reading.notes)
     new = without_rare_user_values(new, reading.notes)
     new = _with_recent_rows(dataset, new, only_additions=not background.described)
@@ -174,6 +179,14 @@ def _with_facts(dataset: Dataset, background: Background, notes: list[str]) -> D
     return changed(dataset, parts | {"added": parts["added"] + fresh, "dislikes": dislikes})
 
 
+def _with_content(dataset: Dataset, before: Dataset, background: Background) -> Dataset:
+    """`before` has the new numbering, and none of the new facts, names or words."""
+    now, then = background.content.placed(dataset, before.names, background.described)
+    dataset, before = changed(dataset, {"content": now}), changed(before, {"content": then})
+    content = reindexed(dataset, before, moved=before.items is not background.old.items).content
+    return changed(dataset, {"content": content.without_unused_words()})
+
+
 def _redescribed(dataset: Dataset, edges: Edges, background: Background) -> np.ndarray:
     """Which edges are attributes that the new row of an item or user replaces."""
     found = np.zeros(len(edges), bool)
@@ -194,6 +207,9 @@ def _without(
     rules.links = {entity: item for entity, item in rules.links.items() if item not in items}
     values = forget_user_ids(dataset, users)
     new = renumber(dataset, rules, {}, {"item": items, "user": users, "entity": values})
+    # A number in a text is taken for a user's id only if a whole cell was.
+    phrases = {id_ for id_ in users if not id_.isdecimal()} | {v.partition("=")[2] for v in values}
+    new = changed(new, {"content": without_phrases(new.content, phrases).without_unused_words()})
     lost = sum(len(getattr(dataset, part)) - len(getattr(new, part)) for part in PARTS)
     notes.append(
         f"Removed {len(users):,} user(s), {len(items):,} item(s) and their {lost:,} row(s)."

@@ -28,6 +28,8 @@ def sentences(metrics: Mapping[str, Any]) -> list[str]:
         lines.append(f"Negatives for auc and accuracy: {metrics['negatives']}.")
     if "baseline" in metrics:
         lines.append(f"The classical baseline, on likes alone, is {metrics['baseline']}.")
+    if "content_baseline" in metrics:
+        lines.append(f"The content baseline has {metrics['content_baseline']}.")
     return lines + ([metrics["note"]] if "note" in metrics else [])
 
 
@@ -36,7 +38,12 @@ def metrics_table(summary: Summary) -> str:
     judged, *others = summary.methods.items()
     interval = [(_LABELS[side], ends) for side, ends in summary.interval.items()]
     relations = dict([*summary.relations.items()][:MOST_RELATION_ROWS])
-    tables = (dict([judged, *interval, *others]), summary.sorts, summary.histories, relations)
+    tables: tuple[Groups, ...] = (
+        dict([judged, *interval, *others]),
+        summary.sorts,
+        summary.histories,
+    )
+    tables += (summary.item_likes, summary.new_items, relations)
     blocks = ["\n".join(sentences(summary.flat())), *map(_table, filter(None, tables))]
     if (more := len(summary.relations) - MOST_RELATION_ROWS) > 0:
         blocks.append(f"--json has {more:,} more row(s) by relation.")

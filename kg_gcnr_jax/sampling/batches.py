@@ -17,6 +17,8 @@ from kg_gcnr_jax.graph.repeats import REPEAT_COLUMNS
 from kg_gcnr_jax.graph.statistics import Statistics
 from kg_gcnr_jax.ops.inputs import Batch, Queries
 from kg_gcnr_jax.sampling.interests import sample_queries
+from kg_gcnr_jax.sampling.likeness import ContentQuestions, Likeness, Link
+from kg_gcnr_jax.sampling.pruning import NOMINEE_ROOM
 from kg_gcnr_jax.sampling.subgraphs import NodeBuffers, SubgraphShape, cut_subgraphs
 
 
@@ -25,7 +27,7 @@ class _NodeCache:
     """What takes a pass over all nodes to make. A new user's or a what-if's graph shares it."""
 
     graph: Graph
-    num_candidates: int
+    dataset: Dataset
     statistics: Statistics
     buffers: list[NodeBuffers] = dataclasses.field(default_factory=list)
     _newcomers: dict[int, Newcomers] = dataclasses.field(default_factory=dict)
@@ -33,13 +35,18 @@ class _NodeCache:
     def newcomers(self, relation: int) -> Newcomers:
         if relation not in self._newcomers:
             chances = self._newcomer_features @ self.statistics.newcomer_weights[relation]
-            rows = slice(self.num_candidates)
+            rows = slice(self.dataset.num_candidates)
             self._newcomers[relation] = likeliest(chances[rows], self.graph.counts(relation)[rows])
         return self._newcomers[relation]
 
     @functools.cached_property
     def trends(self) -> np.ndarray:
-        return self.graph.of_nodes(lambda lists: lists.trends, np.arange(self.num_candidates))
+        candidates = np.arange(self.dataset.num_candidates)
+        return self.graph.of_nodes(lambda lists: lists.trends, candidates)
+
+    @functools.cached_property
+    def likeness(self) -> Likeness:
+        return Likeness.on(self.graph, self.dataset)
 
     @functools.cached_property
     def _newcomer_features(self) -> Any:
@@ -57,10 +64,11 @@ class BatchBuilder:
     config: ConfigDict
     cache: _NodeCache
     pinned: tuple[int, ...] = ()  # Nodes that every subgraph keeps, with the edges among them.
+    unlike: tuple[Link, ...] = ()  # Pairs of candidates that count as having nothing in common.
 
     @classmethod
     def on(cls, graph: Graph, dataset: Dataset, statistics: Statistics, config: ConfigDict) -> Self:
-        cache = _NodeCache(graph, dataset.num_candidates, statistics)
+        cache = _NodeCache(graph, dataset, statistics)
         return cls(graph, dataset, statistics, config, cache)
 
     @classmethod
@@ -81,6 +89,7 @@ class BatchBuilder:
         """`among` [candidate] marks the candidates that subgraphs should make room for."""
         task, size = self.dataset.task, self.dataset.num_candidates
         distinct, which = np.unique(relations, return_inverse=True)
+        content = self.content(heads, relations)
         return Batch(
             queries=self.queries(heads, relations),
             subgraphs=self.subgraphs(heads, relations, among) if paths else None,
@@ -89,7 +98,14 @@ class BatchBuilder:
             owned=self._owned(heads, relations) if task.repeats else None,
             newcomer_odds=self._newcomer_odds(distinct)[which] if task.both_ends else None,
             trends=np.tile(self.cache.trends, (len(heads), 1)) if task.timed else None,
+            content=content.evidence() if content else None,
         )
+
+    def content(self, heads: np.ndarray, relations: np.ndarray) -> ContentQuestions | None:
+        if not self.dataset.content.likeness:
+            return None
+        likeness = self.cache.likeness.without(self.unlike) if self.unlike else self.cache.likeness
+        return ContentQuestions(likeness, self.graph, heads, relations)
 
     def queries(
         self, heads: np.ndarray, relations: np.ndarray, rng: np.random.Generator | None = None
@@ -112,6 +128,7 @@ class BatchBuilder:
             self.pinned,
             self._newcomers(relations) if self.dataset.task.both_ends else None,
             self.cache.buffers,
+            self._nominees(heads, relations, among),
         )
 
     def known(
@@ -130,6 +147,13 @@ class BatchBuilder:
         neighbours = AnswerSets(heads, relations, offsets, self.graph.of_edges("neighbours", edges))
         is_asked = self.graph.of_edges("relations", edges) == np.repeat(relations, degrees)
         return neighbours.only(is_asked).labels(nodes)
+
+    def _nominees(
+        self, heads: np.ndarray, relations: np.ndarray, among: np.ndarray | None
+    ) -> np.ndarray | None:
+        """[query, place]: candidates that a subgraph keeps whether or not its walk reaches them."""
+        content = self.content(heads, relations)
+        return content.nominees(among, self._shape.nodes // NOMINEE_ROOM) if content else None
 
     def _owned(self, heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
         owned = np.zeros((len(heads), self.graph.spare_node + 1), np.float32)

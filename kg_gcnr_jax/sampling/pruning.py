@@ -26,6 +26,7 @@ from kg_gcnr_jax.sampling.walks import (
 )
 
 EDGES_ON_OFFER = 32  # For each edge kept; bounds the work in a dense neighbourhood.
+NOMINEE_ROOM = 8  # Nominees get at most one in this many of a subgraph's nodes.
 ANSWERED, ASKED, NEWCOMER_ODDS = range(3)  # The rows of `Scratch.counts`.
 SENDER, RECEIVER, RELATION = range(3)  # The rows of `Scratch.found`.
 
@@ -70,6 +71,18 @@ def _keep_pinned(work: Scratch, nodes: np.ndarray, pinned: np.ndarray) -> int:
         nodes[place] = pinned[place - 1] if place else work.reached[0]
         work.places[nodes[place]] = place
     return len(pinned) + 1
+
+
+@inner
+def _keep_nominees(
+    work: Scratch, nodes: np.ndarray, nominees: np.ndarray, eligible: np.ndarray, kept: int
+) -> int:
+    full = kept + len(nodes) // NOMINEE_ROOM
+    for node in nominees:
+        if kept < full and node >= 0 and eligible[node] and work.places[node] < 0:
+            nodes[kept], work.places[node] = node, kept
+            kept += 1
+    return kept
 
 
 @inner
@@ -230,6 +243,7 @@ def cut_batch(
     candidates: np.ndarray,
     novelty: np.ndarray,
     newcomers: Newcomers,
+    nominees: np.ndarray,
     pinned: np.ndarray,
     budget: int,
     layers: int,
@@ -253,9 +267,11 @@ def cut_batch(
         ]
         size = _add(work, pinned, _add(work, popular[: len(nodes)], walked))
         size = _add(work, newcomers.nodes[query, : len(nodes)], size)
+        first = _keep_pinned(work, nodes, pinned)
+        kept = _keep_nominees(work, nodes, nominees[query], eligible, first)
+        size = _add(work, nodes[first:kept], size)
         locate_edges(graph, work, walked, size)
         _load_newcomer_odds(newcomers, query, work.counts[NEWCOMER_ODDS], 1.0)
-        kept = _keep_pinned(work, nodes, pinned)
         if repeats:
             kept = _keep_repeats(work, nodes, candidates, size, kept)
         kept = _keep_nodes(work, nodes, eligible, novelty[asked], size, kept)

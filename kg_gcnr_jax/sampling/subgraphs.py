@@ -35,6 +35,7 @@ def cut_subgraphs(
     pinned: Sequence[int] = (),
     newcomers: Newcomers | None = None,
     spare: list[NodeBuffers] | None = None,
+    nominees: np.ndarray | None = None,
 ) -> jraph.GraphsTuple:
     """One subgraph per query, stacked on a leading axis and padded as jraph pads.
 
@@ -43,6 +44,8 @@ def cut_subgraphs(
     and `newcomers`, stacked by query, are the likeliest of those.
     `pinned` are distinct nodes other than the heads, which are kept while there is room.
     `spare` keeps working memory from call to call, for graphs with the same answer lists.
+    `nominees` [query, place] are candidates to keep even if no walk reaches them, with -1 for
+    none. The first of them get up to one in `NOMINEE_ROOM` of the nodes.
     """
     heads, relations = np.array(heads, np.int32), np.array(relations, np.int32)
     cut = _empty_cut(len(heads), shape, graph.base.repeats.shape[1])
@@ -52,7 +55,9 @@ def cut_subgraphs(
     settings = (np.array(pinned[: shape.nodes // 4], np.int32), shape.walk_edges, shape.layers)
     none = (len(heads), 0)
     newcomers = newcomers or Newcomers(np.zeros(none, np.int32), np.zeros(none, np.float32))
-    cut_batch(graph, work, cut, heads, relations, candidates, novelty, newcomers, *settings)
+    nominees = np.ascontiguousarray(np.zeros(none) if nominees is None else nominees, np.int32)
+    chosen = (candidates, novelty, newcomers, nominees)
+    cut_batch(graph, work, cut, heads, relations, *chosen, *settings)
     spare.append(buffers)
     profiles = graph.of_nodes(lambda lists: lists.profiles, np.maximum(cut.nodes, 0))
     profiles[cut.nodes < 0] = 0
@@ -95,7 +100,7 @@ def _scratch(
 ) -> walks.Scratch:
     nodes = graph.spare_node + 1
     first_step = int(graph.spans(heads)[1].max(initial=0))
-    slots = min(nodes, 1 + first_step + (shape.walk_steps - 1) * shape.walk_edges + 3 * shape.nodes)
+    slots = min(nodes, 1 + first_step + (shape.walk_steps - 1) * shape.walk_edges + 4 * shape.nodes)
     on_offer = first_step + EDGES_ON_OFFER * shape.edges
     longest = max(slots, on_offer) + 1
     return walks.Scratch(

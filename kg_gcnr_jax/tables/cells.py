@@ -65,6 +65,11 @@ def is_list(kind: pa.DataType) -> bool:
     ) and not pa.types.is_map(kind)
 
 
+def holds_numbers(cells: pa.Array | Column) -> bool:
+    """Whether each cell is a list of decimal numbers."""
+    return is_list(cells.type) and pa.types.is_floating(cells.type.value_type)
+
+
 def as_text(column: Column) -> Column:
     """Trimmed text. The values of a list are joined with bars."""
     return pa.chunked_array([trimmed(_text(chunk)) for chunk in column.chunks], pa.string())

@@ -63,6 +63,13 @@ class Table:
         values = self.values(place)
         return values if values.type == pa.string() else cells.as_text(values)
 
+    def filled(self, place: int) -> np.ndarray:
+        """Which cells hold anything. To spell out a column of vectors would take long."""
+        values = self.values(place)
+        if cells.holds_numbers(values):
+            return np.asarray(pc.list_value_length(values).fill_null(0)) > 0
+        return np.asarray(pc.not_equal(self.text(place), ""))
+
     def first_rows(self, count: int) -> Self:
         """A sample, to judge a column by."""
         kept = None if self.kept is None else self.kept[:count]
@@ -128,7 +135,7 @@ def tidied(table: Table, notes: list[str], keeps_positions: bool = False) -> Tab
     """Leaves out what spreadsheets add: empty rows and columns, the header again, and totals."""
     has_text, used = np.zeros(len(table), bool), []
     for place in range(table.width):
-        filled = np.asarray(pc.not_equal(table.text(place), ""))
+        filled = table.filled(place)
         has_text |= filled
         if keeps_positions or filled.any() or (table.header and table.header[place]):
             used.append(place)
@@ -157,7 +164,8 @@ def _totals(table: Table, has_text: np.ndarray, notes: list[str]) -> np.ndarray:
     if not has_text.any():
         return found
     last = len(table) - 1 - int(has_text[::-1].argmax())
-    row = pa.array([table.text(place)[last].as_py() for place in range(table.width)])
+    ends = (cells.as_text(table.values(place)[last : last + 1]) for place in range(table.width))
+    row = pa.array([end[0].as_py() for end in ends])
     is_sums = cells.all_match(row[1:], r"^[^\pL]*$") and cells.any_match(row[1:], "^$")
     if is_sums and cells.all_match(row[:1], _TOTAL):
         found[last] = True

@@ -20,6 +20,7 @@ from kg_gcnr_jax.training.schedule import Schedule
 # Kept back from a budget: for gathering the mix's questions, then for fitting it and saving.
 GATHER_SHARE, MOST_GATHER_SECONDS = 0.025, 30.0
 FINISH_SHARE, FINISH_SECONDS = 0.004, 6.0
+SECONDS_PER_SOURCE = 1.5  # Each source of content gives the mix more to fit.
 QUICK_STEPS = 1500  # Of pre-training, so that no budget gives less than the quick config.
 LEAST_PATH_STEPS = 100  # Once it has been compiled, the path score gets enough to be of use.
 
@@ -34,6 +35,7 @@ class PlannedPhase(NamedTuple):
 def run_phases(run: Run, progress: Progress, deadline: float) -> Params:
     seconds, checks = 60 * run.config.minutes, run.config.checks
     gathered_by = deadline - FINISH_SECONDS - FINISH_SHARE * seconds
+    gathered_by -= SECONDS_PER_SOURCE * len(run.dataset.content.likeness)
     trained_by = gathered_by - min(GATHER_SHARE * seconds, MOST_GATHER_SECONDS)
     shares, params = time_shares(run.config, run.dataset), progress.params
     phases = [

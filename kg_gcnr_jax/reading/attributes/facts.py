@@ -13,7 +13,7 @@ from kg_gcnr_jax.dataset.vocabulary import caseless
 from kg_gcnr_jax.reading.attributes.rules import fit_rule, read_cells
 from kg_gcnr_jax.reading.rows.context import Reading
 from kg_gcnr_jax.reading.rows.id_edges import IdEdges, Ids
-from kg_gcnr_jax.tables.cells import Column, is_missing
+from kg_gcnr_jax.tables.cells import Column, as_text, holds_numbers, is_missing
 from kg_gcnr_jax.tables.titles import plain
 
 Holders = dict[str, list[str]]  # For each value, the ids that have it.
@@ -28,11 +28,13 @@ class AttributeColumn(NamedTuple):
     table: int = 0  # Which of the joined tables it is from.
 
 
-def attribute_facts(column: AttributeColumn, old: Dataset, reading: Reading) -> IdEdges:
+def attribute_facts(
+    column: AttributeColumn, rule: AttributeRule, old: Dataset, reading: Reading
+) -> IdEdges:
     """The facts of one column. A value needs enough holders, or a node that is already there."""
-    kind, (title, rule) = column.owners.kind, _rule(column, reading)
-    holders = {} if rule.is_left_out else _holders(column, rule, reading.notes)
-    if kind == "item" and not rule.is_left_out:
+    kind, title = column.owners.kind, column.title
+    holders = _holders(column, rule, reading.notes) if rule.makes_nodes else {}
+    if kind == "item" and rule.makes_nodes:
         stored = reading.rules.holders
         holders = stored[title] = _merged([*stored.get(title, {}).items(), *holders.items()])
     known = value_nodes(old, title)
@@ -40,7 +42,8 @@ def attribute_facts(column: AttributeColumn, old: Dataset, reading: Reading) -> 
     groups = _merged([*((label, []) for label in known), *labelled])
     least = LEAST_USERS if kind == "user" else 2
     shared = {label: ids for label, ids in groups.items() if len(ids) >= least or label in known}
-    reading.notes.append(_summary(column.place, rule, shared, groups, kind))
+    if rule.makes_nodes:
+        reading.notes.append(_summary(column.place, rule, shared, groups, kind))
     names = {f"{title}={label}": label for label in shared}
     reading.add_names("entity", names)
     heads = Ids.of(kind, [id_ for ids in shared.values() for id_ in ids])
@@ -78,20 +81,23 @@ def value_nodes(dataset: Dataset, column: str) -> dict[str, int]:
     return {id_.removeprefix(prefix): row for row, id_ in ids if id_.startswith(prefix)}
 
 
-def _rule(column: AttributeColumn, reading: Reading) -> tuple[str, AttributeRule]:
-    """The column's title as it was first spelt, and its rule."""
+def with_rule(column: AttributeColumn, reading: Reading) -> tuple[AttributeColumn, AttributeRule]:
+    """The column under its title as it was first spelt, and its rule."""
     kind, title = column.owners.kind, column.title
     rules = reading.rules.attributes[kind]
     if not reading.is_first and kind != "entity":
         title = next((known for known in rules if plain(known) == plain(title)), title)
     if title not in rules:
         # A user who has several rows is still one person.
-        cells = _once_for_each_owner(column) if kind == "user" else column.cells
+        is_personal = kind == "user" and not holds_numbers(column.cells)
+        cells = _once_for_each_owner(column) if is_personal else column.cells
         rule = fit_rule(
             title, column.declared, cells, column.place, reading.options, kind == "user"
         )
         rules[title], rule.table = rule, column.table
-    return title, rules[title]
+    if holds_numbers(column.cells) and rules[title].kind != "vector":
+        column = column._replace(cells=as_text(column.cells))
+    return column._replace(title=title), rules[title]
 
 
 def _once_for_each_owner(column: AttributeColumn) -> Column:
@@ -123,8 +129,6 @@ def _merged(groups: Iterable[tuple[str, list[str]]]) -> Holders:
 
 
 def _summary(place: str, rule: AttributeRule, shared: Holders, groups: Holders, kind: str) -> str:
-    if rule.is_left_out:
-        return f"{place}: left out as {rule.contents}."
     kept = f"{place}: {len(shared):,} " + (f"{rule.kind} bin(s)" if rule.labels else "value(s)")
     why = f"that fewer than {LEAST_USERS} users share" if kind == "user" else "seen once"
     rare = len(groups) - len(shared)

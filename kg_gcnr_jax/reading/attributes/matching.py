@@ -79,9 +79,9 @@ def _asked(
 ) -> tuple[AttributeRule, list[str]]:
     """The exact values in a cell that was asked about; none for a bin's own label."""
     rule = copy.deepcopy(dataset.rules.attributes[kind][column])
-    if rule.is_left_out:
+    if not rule.makes_nodes:
         raise InputError(
-            f"The column {column} holds {rule.contents}, and was left out. Use another."
+            f"The column {column} holds {rule.contents}, and has no values to match. Use another."
         )
     text = str(list(cell) if isinstance(cell, tuple | set) else cell).strip()
     (found,) = read_cells(rule, [text], column)

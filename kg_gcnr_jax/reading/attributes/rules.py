@@ -15,6 +15,7 @@ import pyarrow as pa
 from kg_gcnr_jax.dataset.options import ReadOptions
 from kg_gcnr_jax.dataset.rules import AttributeRule
 from kg_gcnr_jax.reading.attributes.round_bins import round_edges
+from kg_gcnr_jax.reading.attributes.vectors import are_written_vectors
 from kg_gcnr_jax.tables import dates
 from kg_gcnr_jax.tables.cells import NULL_WORDS, Column, is_missing
 from kg_gcnr_jax.tables.numbers import numbers
@@ -38,6 +39,8 @@ def fit_rule(
         return AttributeRule("vector")
     filled = cells.filter(~is_missing(cells))
     sample = filled[:: max(1, len(filled) // _SAMPLE)].to_pylist()
+    if are_written_vectors(sample):
+        return AttributeRule("vector")
     binned = _binned_roundly if personal else _binned
     if declared == "float":
         rule = AttributeRule("number", notation={"decimal_mark": options.decimal_mark or "point"})
@@ -58,7 +61,12 @@ def fit_rule(
 def _could_be_amounts(title: str, sample: list[str]) -> bool:
     is_padded = any(re.fullmatch(r"0\d+", cell) for cell in sample)
     with_digits = sum(bool(re.search(r"\d", cell)) for cell in sample)
-    return with_digits > 0.9 * len(sample) and not (is_padded or _CODE.search(title))
+    return with_digits > 0.9 * len(sample) and not (is_padded or is_code(title))
+
+
+def is_code(title: str) -> bool:
+    """Whether a column's title says that its cells are neither amounts nor words."""
+    return bool(_CODE.search(title))
 
 
 def read_cells(rule: AttributeRule, cells: Sequence[str], place: str) -> list[list[str]]:

@@ -1,4 +1,4 @@
-"""Tables of items or of users: their ids, names, and columns of attributes."""
+"""Tables of items, entities or users: their ids, names, and columns of attributes."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -7,12 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kg_gcnr_jax.reading.attributes.facts import AttributeColumn
+from kg_gcnr_jax.reading.attributes.vectors import (
+    are_written_vectors,
+    as_one_column,
+    numbered_columns,
+)
 from kg_gcnr_jax.reading.columns.naming import Wanted
 from kg_gcnr_jax.reading.columns.role_table import RoleTable, stack, stack_alike
 from kg_gcnr_jax.reading.columns.usual import find_columns
 from kg_gcnr_jax.reading.rows.context import Reading
 from kg_gcnr_jax.reading.rows.id_edges import Ids
-from kg_gcnr_jax.tables.cells import Column, is_list, joined
+from kg_gcnr_jax.tables.cells import Column, holds_numbers, is_list, joined
 from kg_gcnr_jax.tables.sources import Source, split_name
 from kg_gcnr_jax.tables.titles import declared_type, plain
 
@@ -24,7 +29,8 @@ def read_descriptions(
     source: Source, kind: str, reading: Reading
 ) -> tuple[Ids, list[AttributeColumn]]:
     """The ids of all the rows, and the attribute columns. Several tables are joined by id."""
-    tables = reading.loader.load(source, Wanted(f"{kind}s", (kind, "id", "name")))
+    label = "entities" if kind == "entity" else f"{kind}s"
+    tables = reading.loader.load(source, Wanted(label, (kind, "id", "name")))
     known = pa.array([id_ for ids in reading.spellings.known(kind) for id_ in ids], pa.string())
     listed = joined(
         [pa.chunked_array([known]), *(table[kind] for table in tables if kind in table)]
@@ -33,7 +39,7 @@ def read_descriptions(
     alike = [_one_table(table, kind, known, reading) for table in _with_distinct_titles(alike)]
     table = stack(alike)  # A gap gives no value, so rows of one id need no merging.
     ids = reading.spellings.ids(table, kind, kind)
-    if kind == "item" and "name" in table:
+    if kind != "user" and "name" in table:
         named = zip(ids.cells(), table["name"].to_pylist(), strict=True)
         reading.add_names(kind, {id_: name for id_, name in named if name})
     return ids, list(_attribute_columns(table, ids, alike, reading))
@@ -63,13 +69,24 @@ def _one_table(table: RoleTable, kind: str, known: pa.Array, reading: Reading) -
     """With roles for the id and the name alone, and without the columns that are not used."""
     table = _with_id_and_name(table, kind, _id_place(table, kind, known, reading))
     reading.notes.append(f"{table.name}: read {len(table):,} rows ({table.describe(kind)}).")
-    table = reading.spellings.without_missing(table, **{kind: kind})
+    table = _with_vectors_joined(reading.spellings.without_missing(table, **{kind: kind}))
     if repeats := len(table) - len(table[kind].unique()):
         reading.notes.append(f"{table.name}: merged {repeats:,} row(s) that repeat an id.")
     unused = _unused_places(table, kind, reading, has_repeats=bool(repeats))
     if unused:
         reading.notes.append(f"{table.name}: not used: {', '.join(map(table.title, unused))}.")
     return table.without_columns(unused)
+
+
+def _with_vectors_joined(table: RoleTable) -> RoleTable:
+    groups = numbered_columns(table, table.free_places)
+    if not groups:
+        return table
+    header, columns = list(table.header or table.titles), list(table.columns)
+    for title, places in groups.items():
+        header[places[0]], columns[places[0]] = title, table.spread(as_one_column(table, places))
+    others = {place for places in groups.values() for place in places[1:]}
+    return dataclasses.replace(table, header=header, columns=columns).without_columns(others)
 
 
 def _id_place(table: RoleTable, kind: str, known: pa.Array, reading: Reading) -> int:
@@ -97,10 +114,12 @@ def _with_id_and_name(table: RoleTable, kind: str, id_place: int) -> RoleTable:
 
 
 def _could_be_names(table: RoleTable, place: int) -> bool:
-    is_unique = len(table.text(place).unique()) > 0.9 * len(table)
-    return (
-        is_unique and not is_list(table.columns[place].type) and table.named.get("name") != "none"
-    )
+    if is_list(table.columns[place].type) or table.named.get("name") == "none":
+        return False
+    sample = table.first_rows(100).text(place).to_pylist()
+    if are_written_vectors(sample) or numbered_columns(table, range(place, table.width)):
+        return False
+    return len(table.text(place).unique()) > 0.9 * len(table)
 
 
 def _unused_places(table: RoleTable, kind: str, reading: Reading, has_repeats: bool) -> list[int]:
@@ -111,7 +130,7 @@ def _unused_places(table: RoleTable, kind: str, reading: Reading, has_repeats: b
         for place in table.free_places
         if plain(table.title(place)) in ignored
         or (table.header and not table.header[place])
-        or not pc.any(pc.not_equal(table.text(place), "")).as_py()
+        or not table.filled(place).any()
     }
     if kind == "user" and "name" in table:
         unused.add(table.places["name"])
@@ -130,12 +149,12 @@ def _attribute_columns(
     for place in table.free_places:
         home, title = homes[keys[place]], table.title(place)
         where = f"{pieces[home].name}, column {title}"
-        yield AttributeColumn(title, where, ids, table.text(place), _declared(table, place), home)
+        cells = table.values(place) if holds_numbers(table.columns[place]) else table.text(place)
+        yield AttributeColumn(title, where, ids, cells, _declared(table, place), home)
 
 
 def _declared(table: RoleTable, place: int) -> str:
     """The type that a column's title or its format gives it."""
-    kind = table.columns[place].type
-    if is_list(kind):
-        return "float_seq" if pa.types.is_floating(kind.value_type) else "list"
+    if is_list(table.columns[place].type):
+        return "float_seq" if holds_numbers(table.columns[place]) else "list"
     return declared_type(table.header[place]) if table.header else ""

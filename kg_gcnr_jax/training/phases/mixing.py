@@ -22,12 +22,22 @@ from kg_gcnr_jax.networks.mix import (
 )
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.ranker import Scored
+from kg_gcnr_jax.sampling.likeness import CROWD, HISTORY, LIKED, TASTE
 from kg_gcnr_jax.training.run import Run
 
 LEADERS = 96  # A question's shortlist has its answers and best rivals, then a sample of the rest.
 PLACES, ALL_PLACES = (128, 512), 2**20  # Of one shortlist, and what all together aim for.
-WEIGHTS = ("weights", "if_kept", "by_history", "by_relation")
-STIFFNESS = {"weights": 1, "if_kept": 1, "by_history": 30, "by_relation": 100, "calibration": 0.3}
+WEIGHTS = ("weights", "if_kept", "by_history", "by_relation", "if_new")
+STIFFNESS = {
+    "weights": 1,
+    "if_kept": 1,
+    "by_history": 30,
+    "by_relation": 100,
+    "if_new": 3,
+    "calibration": 0.3,
+}
+# What content is worth for a new item, until validation has enough of those to say otherwise.
+USUAL_IF_NEW = {HISTORY: 0.4, TASTE: 0.7, CROWD: -0.5, LIKED: 0.0}
 FALLING_COST = 100.0
 LEAST_QUESTIONS = 1024  # Gathered even when time is up; as many as the quick config takes.
 
@@ -55,6 +65,8 @@ def fit_mix(run: Run, params: Params, time_is_up: Callable[[], bool]) -> Params:
     if not run.config.mix.enabled and "embedding" in params:
         params = params | {"mix": _as_trained(params)}
     questions = run.valid_sample(run.config.mix.questions)
+    if run.config.mix.enabled and not run.dataset.task.both_ends:
+        params = params | {"mix": _trusting_content(params["mix"])}
     if not len(questions):
         return params["mix"]
     shortlist, gathered = functools.partial(_shortlist, run, questions), []
@@ -73,7 +85,12 @@ def fit_mix(run: Run, params: Params, time_is_up: Callable[[], bool]) -> Params:
 
 
 def _part(mix: Params, groups: Iterable[str]) -> Params:
-    return {group: mix[group] for group in groups}
+    return {group: mix[group] for group in groups if group in mix}
+
+
+def _trusting_content(mix: Params) -> Params:
+    if_new = {name: np.float32(USUAL_IF_NEW[name.split()[1]]) for name in mix.get("if_new", ())}
+    return mix | {"if_new": if_new} if if_new else mix
 
 
 def _ceilings(lists: Shortlists) -> Params:
@@ -101,8 +118,10 @@ def _as_trained(params: Params) -> Params:
 def _shortlist(run: Run, questions: AnswerSets, scored: Scored) -> Shortlists:
     count, size = len(scored.rows), scored.scores.shape[1]
     allowed, rng = scored.allowed[:count], run.rng("mix", scored.rows[0])
-    # A node without any edge is a candidate only because validation names it, which is no evidence.
+    # A node that nothing describes is a candidate only because validation names it: no evidence.
     linked = run.view.graph.degrees[:size] > 0
+    for table in run.dataset.content.likeness.values():
+        linked |= np.diff(table.indptr) > 0
     asked = _with_few_answers(questions[scored.rows], rng)
     shown = asked.labels(np.arange(size)) & allowed & linked
     run.valid.mask_answers(allowed, asked.heads, asked.relations)

@@ -58,6 +58,7 @@ def _parts(run: Run) -> list[slice]:
 def _steps(run: Run, start: Cursor) -> Generator[Step, None, None]:
     config, layout, parts = run.config.paths, run.layout, _parts(run)
     own = hosts.share(layout.padded(config.batch_size))  # Padding asks again, for no answer.
+    rivals = _possible_answers(run)
 
     def rounds() -> Iterator[list[tuple[BatchBuilder, AnswerSets]]]:
         for round_, builder, rng in run.rounds("paths", config.hidden_share, start[0]):
@@ -66,7 +67,7 @@ def _steps(run: Run, start: Cursor) -> Generator[Step, None, None]:
     def cut(job: tuple[Cursor, tuple[BatchBuilder, AnswerSets]]) -> Step:
         cursor, (builder, questions) = job
         asked = questions[own % config.batch_size]
-        whole = examples(builder, asked.only(own[asked.owners] < config.batch_size))
+        whole = examples(builder, asked.only(own[asked.owners] < config.batch_size), rivals)
         if layout.mesh is not None:
             return Step(cursor, [layout.put_shares(whole)])
         return Step(cursor, [jax.tree.map(itemgetter(rows), whole) for rows in parts])
@@ -74,8 +75,22 @@ def _steps(run: Run, start: Cursor) -> Generator[Step, None, None]:
     yield from map_ahead(cut, with_cursors(rounds(), start), max(1, num_workers() - 1))
 
 
-def examples(builder: BatchBuilder, questions: AnswerSets) -> Examples:
-    subgraphs = builder.subgraphs(questions.heads, questions.relations)
+def _possible_answers(run: Run) -> np.ndarray | None:
+    """[candidate]: when recommending, the items that some round may ask for.
+
+    An item that no training row likes would be wrong in every round. The network would learn to
+    tell such truly new items from those that a round makes new, and then shun them.
+    """
+    dataset = run.dataset
+    if dataset.task.both_ends:
+        return None
+    return run.view.graph.counts(dataset.task.target)[: dataset.num_candidates] > 0
+
+
+def examples(
+    builder: BatchBuilder, questions: AnswerSets, among: np.ndarray | None = None
+) -> Examples:
+    subgraphs = builder.subgraphs(questions.heads, questions.relations, among)
     nodes, owners = subgraphs.nodes, questions.owners
     found = (nodes.rows[owners] == questions.answers[:, None]) & nodes.answerable[owners]
     labels = np.zeros((len(questions), found.shape[1] + 1), np.float32)

@@ -1,8 +1,10 @@
 """What makes a run this one and no other: its settings, modules and data."""
 
+import dataclasses
 import hashlib
 import json
 import platform
+from collections.abc import Iterable
 from importlib import metadata
 from typing import Any, NamedTuple
 
@@ -46,13 +48,21 @@ def fingerprint(dataset: Dataset) -> dict[str, str]:
         ids = getattr(dataset, name).ids
         found[name] = f"{len(ids):,} ids, {digest(ids)}"
     for name in PARTS:
-        edges, total = getattr(dataset, name), hashlib.sha256()
-        for column in edges.columns:
-            total.update(np.ascontiguousarray(column).data)
-        found[name] = f"{len(edges):,} rows, {total.hexdigest()[:12]}"
+        edges = getattr(dataset, name)
+        found[name] = f"{len(edges):,} rows, {_digest_of_arrays(edges.columns)}"
     found["names"] = f"{len(dataset.names):,} names, {digest(sorted(dataset.names.items()))}"
     found["attribute values"] = digest(dataset.rules.holders)
+    # What was read, and not what was computed from it, which another machine may round otherwise.
+    text, arrays = dataclasses.replace(dataset.content, likeness={}, summaries=None).to_stored()
+    found["words and vectors"] = digest([text, _digest_of_arrays(arrays.values())])
     return found
+
+
+def _digest_of_arrays(arrays: Iterable[np.ndarray]) -> str:
+    total = hashlib.sha256()
+    for array in arrays:
+        total.update(np.ascontiguousarray(array).data)
+    return total.hexdigest()[:12]
 
 
 def digest(value: Any) -> str:

@@ -1,0 +1,1 @@
+"""Words, vectors and facts as features, and the candidates that they make alike."""

@@ -1,0 +1,144 @@
+"""Compiled loops that pass each query's weights on: over the graph, or to nodes that are alike."""
+
+import functools
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kg_gcnr_jax.caches import CachedLoop
+from kg_gcnr_jax.dataset.content import Matrix
+from kg_gcnr_jax.graph.graph import Graph
+
+_compiled = functools.partial(CachedLoop, nogil=True, fastmath=True, error_model="numpy")
+_TINY = np.float32(1e-30)  # Marks a node as met, whatever its weight.
+
+
+class Weighted(NamedTuple):
+    """Some nodes for each query. Padding has the weight 0."""
+
+    nodes: np.ndarray  # [query, place]
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, heads: np.ndarray) -> Self:
+        return cls(np.array(heads, np.int32)[:, None], np.ones((len(heads), 1), np.float32))
+
+    def heaviest(self, most: int) -> Self:
+        if self.nodes.shape[1] <= most:
+            return self
+        places = np.argpartition(-self.weights, most - 1, axis=1)[:, :most]
+        return type(self)(*(np.take_along_axis(one, places, 1) for one in self))
+
+    def times(self, factors: np.ndarray | float) -> Self:
+        return self._replace(weights=(self.weights * factors).astype(np.float32))
+
+    def as_shares(self) -> Self:
+        return self.times(1 / np.maximum(self.weights.sum(1, keepdims=True), _TINY))
+
+    def beside(self, other: Self) -> Self:
+        return type(self)(*map(np.hstack, zip(self, other, strict=True)))
+
+    def dense(self, size: int) -> np.ndarray:
+        """[query, size]. The nodes must be distinct."""
+        values, (queries, places) = (
+            np.zeros((len(self.nodes), size), np.float32),
+            np.nonzero(self.weights),
+        )
+        values[queries, self.nodes[queries, places]] = self.weights[queries, places]
+        return values
+
+
+def _empty(queries: int, width: int) -> Weighted:
+    return Weighted(np.zeros((queries, width), np.int32), np.zeros((queries, width), np.float32))
+
+
+def _trimmed(found: Weighted, width: int) -> Weighted:
+    return Weighted(*(np.ascontiguousarray(one[:, : max(width, 1)]) for one in found))
+
+
+def over_edges(
+    graph: Graph,
+    senders: Weighted,
+    heads: np.ndarray,
+    relations: np.ndarray,
+    widest: int,
+    fades: bool = False,
+) -> Weighted:
+    """One step along each query's relation, never to its head, by the root of a sender's fan-out.
+
+    Of a sender with over `widest` edges, about that many are taken at even gaps. With `fades`, an
+    edge counts less for each later one of its sender.
+    """
+    starts, degrees = graph.spans(senders.nodes)
+    degrees = degrees * (senders.weights > 0)
+    width = min(int(np.minimum(degrees, widest).sum(1).max()), graph.spare_node + 1)
+    found = _empty(len(heads), width + 1)
+    lists = tuple((of.neighbours, of.relations, of.shares, of.lags) for of in graph[:2])
+    asked = np.array([heads, relations], np.int32)
+    settings = (widest, fades, graph.spare_node + 1)
+    return _trimmed(
+        found, _over_edges(lists, starts, degrees, senders.weights, asked, *settings, found)
+    )
+
+
+@_compiled
+def _over_edges(
+    lists: tuple,
+    starts: np.ndarray,
+    degrees: np.ndarray,
+    weights: np.ndarray,
+    asked: np.ndarray,
+    widest: int,
+    fades: bool,
+    num_nodes: int,
+    found: Weighted,
+) -> int:
+    """`lists` are the base's and the overlay's; `starts` number edges as `Graph.spans` does."""
+    totals, in_base, width = np.zeros(num_nodes, np.float32), len(lists[0][0]), 0
+    for query in range(len(starts)):
+        head, relation, count = asked[0, query], asked[1, query], 0
+        for place in range(starts.shape[1]):
+            start, degree = starts[query, place], degrees[query, place]
+            neighbours, relations, shares, lags = lists[int(start >= in_base)]
+            start, gap = start - in_base * (start >= in_base), 1 + max(degree - 1, 0) // widest
+            for edge in range(start, start + degree, gap):
+                node = neighbours[edge]
+                if relations[edge] == relation and node != head:
+                    found.nodes[query, count] = node
+                    count += totals[node] == 0
+                    share = shares[edge] / np.sqrt(1 + lags[edge]) if fades else shares[edge]
+                    totals[node] += weights[query, place] * share * gap + _TINY
+        for place in range(count):
+            node = found.nodes[query, place]
+            found.weights[query, place], totals[node] = totals[node], 0
+        width = max(width, count)
+    return width
+
+
+def to_alike(table: Matrix, senders: Weighted) -> Weighted:
+    """Each candidate's sum of the senders' weights, times the square of its cosine with each."""
+    size, offsets = table.shape[0], table.indptr
+    senders = Weighted(senders.nodes.clip(max=size - 1), senders.weights * (senders.nodes < size))
+    links = (offsets[senders.nodes + 1] - offsets[senders.nodes]).sum(1).max()
+    found = _empty(len(senders.nodes), min(int(links), size) + 1)
+    return _trimmed(found, _to_alike(offsets, table.indices, table.data, senders, found))
+
+
+@_compiled
+def _to_alike(
+    offsets: np.ndarray, others: np.ndarray, cosines: np.ndarray, senders: Weighted, found: Weighted
+) -> int:
+    totals, width = np.zeros(len(offsets) - 1, np.float32), 0
+    for query in range(len(senders.nodes)):
+        count = 0
+        for place in range(senders.nodes.shape[1]):
+            sender, weight = senders.nodes[query, place], senders.weights[query, place]
+            for link in range(offsets[sender], offsets[sender + 1] if weight > 0 else 0):
+                found.nodes[query, count] = others[link]
+                count += totals[others[link]] == 0
+                totals[others[link]] += weight * cosines[link] ** 2 + _TINY
+        for place in range(count):
+            node = found.nodes[query, place]
+            found.weights[query, place], totals[node] = totals[node], 0
+        width = max(width, count)
+    return width
