@@ -1,4 +1,4 @@
-"""Finds which candidates are alike: in a whole catalogue, or for the rows that an update changed."""
+"""Finds which candidates are alike: all of them, or those that an update changed."""
 
 import dataclasses
 
@@ -6,7 +6,6 @@ import numpy as np
 import scipy.sparse
 
 from kg_gcnr_jax.content.features import Features, features_of, item_facts, word_counts
-from kg_gcnr_jax.content.neighbours import nearest
 from kg_gcnr_jax.content.summaries import fit_summaries, placed
 from kg_gcnr_jax.dataset.content import Matrix
 from kg_gcnr_jax.dataset.dataset import Dataset
@@ -17,7 +16,7 @@ def indexed(dataset: Dataset) -> Dataset:
     if not (sources := features_of(dataset)):
         return dataset
     rows = np.arange(dataset.num_candidates)
-    tables = {name: _both_ways(nearest(features, rows)) for name, features in sources.items()}
+    tables = {name: _links(features, rows) for name, features in sources.items()}
     likeness = {name: table for name, table in tables.items() if table.nnz}
     summaries = fit_summaries([sources[name] for name in likeness]) if likeness else None
     return _with(dataset, likeness, summaries)
@@ -64,8 +63,12 @@ def _relinked(table: Matrix, features: Features | None, changed: np.ndarray) -> 
     table = kept @ table @ kept
     if features is None:
         return table
-    return table + _both_ways(nearest(features, np.flatnonzero(changed)))
+    return table + _links(features, np.flatnonzero(changed))
 
 
-def _both_ways(table: Matrix) -> Matrix:
+def _links(features: Features, rows: np.ndarray) -> Matrix:
+    """Between each of `rows` and its nearest others, both ways."""
+    from kg_gcnr_jax.content.neighbours import nearest  # Data with no content needs no compiler.
+
+    table = nearest(features, rows)
     return table.maximum(table.T.tocsr())

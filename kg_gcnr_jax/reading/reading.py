@@ -104,6 +104,7 @@ def _with_content(dataset: Dataset, background: Background) -> Dataset:
     if options.content == "off" or options.background == "dropped":
         return dataset
     content, _ = background.content.placed(dataset, {}, [])
+    pa.default_memory_pool().release_unused()
     if options.background == "scrambled":
         content = content.moved(_shuffled(dataset), dataset.entities.stop, dataset.num_candidates)
     dataset = indexed(dataclasses.replace(dataset, content=content))

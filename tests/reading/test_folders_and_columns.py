@@ -133,7 +133,7 @@ def test_declared_types_hold(tmp_path):
     values = [entity.split("=") for entity in dataset.entities]
     assert [value for column, value in values if column == "tags"] == ["10", "20", "21"]
     assert [value for column, value in values if column == "code"] == ["0 to 10", "11 to 23"]
-    assert sum(column == "year" for column, _ in values) == 12 and says(dataset, "lists of numbers")
+    assert sum(column == "year" for column, _ in values) == 12 and says(dataset, "24 vector(s)")
     assert [edge for edge in graph(dataset) if "friend" in edge] == ["0 friend 1"]
 
 

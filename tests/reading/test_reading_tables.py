@@ -166,7 +166,7 @@ def test_shared_attribute_values_become_facts_and_users_have_no_names(films):
     assert "Ann A" not in json.dumps([films.names, films.rules.to_json(), films.entities.ids])
 
 
-def test_free_text_is_left_out_and_lists_are_split():
+def test_free_text_makes_no_nodes_and_lists_are_split():
     items = {"id": [0, 1, 2], "plot": ["word " * 30] * 3, "tags": [["a", "b"], ["a"], []]}
     dataset = read(interactions=many(3), items=items | {"mood": ["sad, odd", "sad", "odd"]})
     assert dataset.entities.ids == ["mood=odd", "mood=sad", "tags=a"]

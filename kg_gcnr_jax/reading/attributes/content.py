@@ -1,12 +1,12 @@
 """The words and the vectors in the tables of items and entities. Those of users are never read."""
 
+import collections
 import dataclasses
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kg_gcnr_jax.content.words import count_words, words_of
 from kg_gcnr_jax.dataset.content import NAME, Content, Matrix
@@ -19,9 +19,10 @@ from kg_gcnr_jax.reading.attributes.rules import is_code
 from kg_gcnr_jax.reading.attributes.vectors import read_vectors
 from kg_gcnr_jax.reading.rows.context import Reading
 from kg_gcnr_jax.reading.rows.id_edges import Ids
-from kg_gcnr_jax.tables.cells import NULL_WORDS
+from kg_gcnr_jax.tables.cells import NULL_WORDS, Column
 
 LONGEST_CELL = 5000  # Characters that are read of one text.
+CELLS_AT_ONCE = 5000
 
 
 class Description(NamedTuple):
@@ -31,10 +32,37 @@ class Description(NamedTuple):
     columns: list[str]
 
 
-class _Counted(NamedTuple):
-    rows: np.ndarray
-    words: list[str]
-    counts: Matrix  # [place in `rows`, word]
+class _WordCounter:
+    """Counts the words of columns a part at a time. New words follow the known ones."""
+
+    def __init__(self, words: list[str]) -> None:
+        self._places = {word: place for place, word in enumerate(words)}
+        self._entries: dict[str, list[tuple[np.ndarray, ...]]] = collections.defaultdict(list)
+
+    def add(self, key: str, rows: np.ndarray, cells: Column | pa.Array) -> None:
+        for start in range(0, len(rows), CELLS_AT_ONCE):
+            texts = Ids.of("cell", cells[start : start + CELLS_AT_ONCE])
+            cut = ["" if text in NULL_WORDS else text[:LONGEST_CELL] for text in texts.distinct]
+            words, by_text = count_words(cut)
+            places = [self._places.setdefault(word, len(self._places)) for word in words]
+            counts = by_text[texts.codes].tocoo()
+            entries = rows[start + counts.row], np.array(places, np.int32)[counts.col], counts.data
+            self._entries[key].append(tuple(one[entries[0] != UNKNOWN] for one in entries))
+
+    def widened(self, content: Content) -> Content:
+        texts = {
+            key: Matrix((of.data, of.indices, of.indptr), shape=(of.shape[0], len(self._places)))
+            for key, of in content.texts.items()
+        }
+        return dataclasses.replace(content, words=list(self._places), texts=texts)
+
+    def added_to(self, content: Content, num_rows: int) -> Content:
+        texts = dict(content.texts)
+        for key in list(self._entries):
+            rows, words, counts = map(np.concatenate, zip(*self._entries.pop(key), strict=True))
+            new = Matrix((counts, (rows, words)), shape=(num_rows, len(self._places)))
+            texts[key] = texts[key] + new if key in texts else new
+        return dataclasses.replace(content, texts=texts)
 
 
 @dataclasses.dataclass
@@ -64,23 +92,25 @@ class ContentCells:
     ) -> tuple[Content, Content]:
         """The dataset's content with these columns and its new names; and without them.
 
-        Both have the same list of words.
+        Both have the same list of words. The columns are let go, to free their memory.
         """
         content, renamed = dataset.content, self._renamed(dataset, old_names)
         if not (self._texts or self._vectors or renamed or described):
             return content, content
-        counted = [(key, _counted(column, dataset)) for key, column in self._texts]
-        if renamed:
-            rows = np.fromiter(renamed, np.int32)
-            counted.append((NAME, _Counted(rows, *count_words(list(renamed.values())))))
-        before = _with_words(content, (word for _, one in counted for word in one.words))
         replaced = {
-            _key(one.ids.kind, c): one.ids.rows(dataset) for one in described for c in one[1]
-        }
-        replaced[NAME] = np.fromiter(renamed, np.int32)
-        after = _with_counts(_cleared(before, replaced), counted, dataset.entities.stop)
-        for key, column in self._vectors:
-            after = self._with_vectors(after, key, column, dataset)
+            _key(ids.kind, column): ids.rows(dataset)
+            for ids, columns in described
+            for column in columns
+        } | {NAME: np.fromiter(renamed, np.int32)}
+        counter = _WordCounter(content.words)
+        counter.add(NAME, replaced[NAME], pa.array(renamed.values(), pa.string()))
+        while self._texts:
+            key, column = self._texts.pop(0)
+            counter.add(key, column.owners.rows(dataset), column.cells)
+        before = counter.widened(content)
+        after = counter.added_to(_cleared(before, replaced), dataset.entities.stop)
+        while self._vectors:
+            after = self._with_vectors(after, *self._vectors.pop(0), dataset)
         return after, before
 
     def _renamed(self, dataset: Dataset, old_names: Mapping[int, str]) -> dict[int, str]:
@@ -90,7 +120,7 @@ class ContentCells:
         columns = (column for kind in dataset.rules.attributes.values() for column in kind)
         values = set(value_rows(dataset, columns))
         new = (pair for pair in dataset.names.items() if old_names.get(pair[0]) != pair[1])
-        return {row: name[:LONGEST_CELL] for row, name in new if row not in values}
+        return {row: name for row, name in new if row not in values}
 
     def _with_vectors(
         self, content: Content, key: str, column: AttributeColumn, dataset: Dataset
@@ -128,33 +158,6 @@ def _require(holds: np.ndarray, place: str, owners: Ids, fault: str) -> None:
             f"{place}: the vector of {owners.cells()[holds.argmin()]} {fault}.\n"
             "Make all vectors with one model, or leave that cell empty."
         )
-
-
-def _counted(column: AttributeColumn, dataset: Dataset) -> _Counted:
-    cells = pc.if_else(pc.is_in(column.cells, pa.array(NULL_WORDS)), "", column.cells)
-    texts = Ids.of("cell", pc.utf8_slice_codeunits(cells, 0, LONGEST_CELL))
-    words, counts = count_words(texts.distinct)
-    rows = column.owners.rows(dataset)
-    return _Counted(rows[rows != UNKNOWN], words, counts[texts.codes[rows != UNKNOWN]])
-
-
-def _with_words(content: Content, more: Iterable[str]) -> Content:
-    words = content.words + sorted(set(more).difference(content.words))
-    texts = {
-        key: Matrix((one.data, one.indices, one.indptr), shape=(one.shape[0], len(words)))
-        for key, one in content.texts.items()
-    }
-    return dataclasses.replace(content, words=words, texts=texts)
-
-
-def _with_counts(content: Content, counted: list[tuple[str, _Counted]], num_rows: int) -> Content:
-    vocabulary, texts = Vocabulary(content.words), dict(content.texts)
-    for key, (rows, words, counts) in counted:
-        owners = np.repeat(rows, np.diff(counts.indptr))
-        entries = (counts.data, (owners, vocabulary.rows(words)[counts.indices]))
-        new = Matrix(entries, shape=(num_rows, len(vocabulary)))
-        texts[key] = texts[key] + new if key in texts else new
-    return dataclasses.replace(content, texts=texts)
 
 
 def _cleared(content: Content, rows: Mapping[str, np.ndarray]) -> Content:
