@@ -51,6 +51,8 @@ def _with(dataset: Dataset, likeness: dict[str, Matrix], summaries: np.ndarray |
 
 def _differ(dataset: Dataset, before: Dataset) -> np.ndarray:
     differ = np.diff((item_facts(dataset) != item_facts(before)).indptr) > 0
+    if dataset.content is before.content and not differ.any():
+        return differ
     if before.content.texts:
         differ |= np.diff((word_counts(dataset) != word_counts(before)).indptr) > 0
     for column, vectors in before.content.vectors.items():

@@ -8,7 +8,7 @@ import numpy as np
 
 from kg_gcnr_jax.content.features import RUN_LENGTH, TextFeatures, rarity, tf_idf, word_counts
 from kg_gcnr_jax.content.words import count_letter_runs, count_words, words_of
-from kg_gcnr_jax.dataset.content import Content, Matrix
+from kg_gcnr_jax.dataset.content import NAME, Content, Matrix
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.vocabulary import UNKNOWN, Vocabulary
 from kg_gcnr_jax.errors import InputError
@@ -19,7 +19,8 @@ LEAST_COSINE = 0.05
 LEAST_NAME_MATCH = 0.45
 NAME_RUN_LENGTH = 3  # Short, since one wrong letter spoils every run that has it.
 SHOWN_WORDS = 3
-LEAST_TELLING = 0.1  # A word is named only if it weighs this share of the first.
+NAME_WEIGHT, NUMBER_WEIGHT = 2.0, 0.1  # In choosing them: of a word in a name, and of a number.
+LEAST_TELLING = 0.05  # A word is named only if it weighs this share of the first.
 
 
 class _Words(NamedTuple):
@@ -76,11 +77,16 @@ def near_names(dataset: Dataset, among: Vocabulary, wrong: str, most: int = 3) -
 
 
 def shared_words(dataset: Dataset, first: int, second: int) -> list[str]:
-    """The words that do most to make two candidates alike."""
+    """The weightiest words that two candidates share. A reader sees their names, so those lead."""
     if not dataset.content.words:
         return []
     weights = _words_of_candidates(dataset).weights
-    return _telling(dataset, weights[[first]] * weights[[second]])
+    shared, names = weights[[first]] * weights[[second]], dataset.content.texts.get(NAME)
+    for row in (first, second) if names is not None else ():
+        shared.data *= np.where(np.isin(shared.indices, names[[row]].indices), NAME_WEIGHT, 1)
+    words = map(dataset.content.words.__getitem__, shared.indices.tolist())
+    shared.data *= [NUMBER_WEIGHT if word.isdigit() else 1 for word in words]
+    return _telling(dataset, shared)
 
 
 def matched_words(dataset: Dataset, row: int, text: str) -> list[str]:

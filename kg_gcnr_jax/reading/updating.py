@@ -59,7 +59,8 @@ def update_dataset(
         new = _with_interactions(new, table, reading.notes)
     before, new = new, _with_facts(new, background, reading.notes)
     new = dataclasses.replace(new, names=reading.display_names(new))
-    if background.tables or background.described or new.content is not dataset.content:
+    is_renewed = new.content is not dataset.content or new.names is not dataset.names
+    if is_renewed or background.tables or background.described:
         new = _with_content(new, before, background)
     new = _without(new, remove_items, remove_users, reading.notes)
     new = without_rare_user_values(new, reading.notes)
