@@ -82,8 +82,8 @@ def shared_words(dataset: Dataset, first: int, second: int) -> list[str]:
         return []
     weights = _words_of_candidates(dataset).weights
     shared, names = weights[[first]] * weights[[second]], dataset.content.texts.get(NAME)
-    for row in (first, second) if names is not None else ():
-        shared.data *= np.where(np.isin(shared.indices, names[[row]].indices), NAME_WEIGHT, 1)
+    for name in () if names is None else (names[[first]], names[[second]]):
+        shared.data *= np.where(np.isin(shared.indices, name.indices), NAME_WEIGHT, 1)
     words = map(dataset.content.words.__getitem__, shared.indices.tolist())
     shared.data *= [NUMBER_WEIGHT if word.isdigit() else 1 for word in words]
     return _telling(dataset, shared)

@@ -33,7 +33,7 @@ def popularity(scored: Scored) -> np.ndarray:
 
 def to_compare(ranker: Ranker) -> tuple[dict[str, Method], dict[str, Any]]:
     """The model, its two scores apart and the baselines; and what there is to tell of those."""
-    view, methods = ranker.view, {MODEL: model}
+    view, methods = ranker.view, dict[str, Method]({MODEL: model})
     if all(part in ranker.params for part in SCORES):
         methods |= {"embedding": embedding, "paths": paths}
     methods["popularity"] = popularity
