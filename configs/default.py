@@ -23,7 +23,7 @@ def get_config() -> ConfigDict:
     pretrain.n3 = 0.03
     pretrain.relation_loss = 0.25
     pretrain.steps = 0  # 0: from the data, or from the budget.
-    pretrain.time_share = 0.2  # Of a budget, against the other phases.
+    pretrain.time_share = 0.08  # Of a budget, against the other phases.
 
     # The paper's encoder and its inner-product score.
     config.embedding = embedding = ConfigDict()
@@ -32,19 +32,19 @@ def get_config() -> ConfigDict:
     embedding.layers = 1  # Of graph convolution. 0 switches it off.
     embedding.layer_weight = 0.0  # Of each convolved layer in Eq. 2. 0: learned.
     embedding.hops = 2  # Of interest sets. 0 switches them off.
-    embedding.triples = 16  # In each interest set.
+    embedding.triples = 0  # In each set; the transformer reads the first. 0: from the data.
     embedding.shortlist = 0  # Candidates that are themselves the query of Eq. 4, as printed.
     embedding.time_weight = True
     embedding.epsilon = 0.0  # Of Eq. 7. 0: learned.
     embedding.transformer = True
     embedding.prune_share = 0.0  # Of the target edges, dropped by EIP pruning.
     embedding.loss = "softmax"  # Or "binary", the paper's Eq. 10.
-    embedding.hidden_share = 0.2  # Of the target edges, in each round.
-    embedding.batch_size = 256
-    embedding.candidates = 4096  # A step also has room for an answer to each question.
-    embedding.sample_above = 64_000  # Nodes plus an eighth of the edges: steps sample neighbours.
+    embedding.hidden_share = 0.2  # Of the target edges, where it trains in rounds.
+    embedding.batch_size = 0  # 0: from the data.
+    embedding.candidates = 0  # 0: from the data. A step also has room for its answers.
+    embedding.sample_above = 64_000  # Nodes plus an eighth of the edges: too many for rounds.
     embedding.learning_rate = 0.002  # 0 leaves it as pre-training did.
-    embedding.dropout = 0.1
+    embedding.dropout = -1.0  # -1: from the data.
     embedding.n3 = -1.0  # -1: from the data.
     embedding.steps = 0
     embedding.time_share = 0.0  # 0: from the data.

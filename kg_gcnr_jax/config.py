@@ -16,7 +16,9 @@ from kg_gcnr_jax.errors import InputError, did_you_mean
 ConfigLike: TypeAlias = str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | None
 
 FROM_THE_DATA = -1.0  # For a setting in which 0 has a meaning of its own.
-_POSITIVE = {"width", "triples", "batch_size", "candidates", "learning_rate"}
+MAY_BE_OPEN = {"embedding.n3", "embedding.dropout"}  # Those settings.
+_MAY_BE_ZERO = {f"embedding.{name}" for name in ("learning_rate", "batch_size", "candidates")}
+_POSITIVE = {"width", "batch_size", "candidates", "learning_rate"}
 _POSITIVE |= {"per_phase", "patience", "timeout"}
 _FRACTIONS = {"hidden_share", "prune_share", "dropout"}
 
@@ -99,10 +101,10 @@ def _check(config: ConfigDict) -> None:
         name = key.rpartition(".")[2]
         if key.startswith("data.") or isinstance(value, str | bool):
             continue
-        if key == "embedding.n3" and value == FROM_THE_DATA:
+        if key in MAY_BE_OPEN and value == FROM_THE_DATA:
             continue
         _require(value is not None and 0 <= value < math.inf, key, value, "0 or more")
-        may_be_zero = name not in _POSITIVE or key == "embedding.learning_rate"
+        may_be_zero = name not in _POSITIVE or key in _MAY_BE_ZERO
         _require(value > 0 or may_be_zero, key, value, "above 0")
         _require(value < 1 or name not in _FRACTIONS, key, value, "under 1")
     embedding, paths = config.embedding, config.paths

@@ -1,5 +1,6 @@
 """The embedding score: convolution, interest propagation and a query encoder, then EIP."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +12,16 @@ from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.networks.layers import CandidateInterests, Convolution, Interests, QueryEncoder
+from kg_gcnr_jax.networks.layers import (
+    CandidateInterests,
+    Convolution,
+    Dropout,
+    Interests,
+    QueryEncoder,
+)
 from kg_gcnr_jax.networks.mix import damped
 from kg_gcnr_jax.networks.modules import Modules, shaped
-from kg_gcnr_jax.ops.inputs import Neighbourhood, Queries
+from kg_gcnr_jax.ops.inputs import Histories, Neighbourhood, Queries, Sample
 
 zeros, ones = nn.initializers.zeros, nn.initializers.ones
 
@@ -27,10 +34,12 @@ class EmbeddingScore(nn.Module):
     width: int
     layers: int
     layer_weight: float  # Of each convolved layer in Eq. 2; 0 to learn them.
+    hops: int
     epsilon: float | None  # Of Eq. 7: 0 for no time weight, and None to learn it.
     transformer: bool
     shortlist: int  # How many of the best candidates query the interest sets themselves.
     dropout: float
+    output_dropout: float
     own: Modules
     mesh: Mesh | None = None  # That the table and the node vectors are split over, by rows.
 
@@ -44,9 +53,11 @@ class EmbeddingScore(nn.Module):
         self.link = self.param("link", lambda _: jnp.array([1.0, 0.0, 0.0]))
         self.convolutions = [_or(own.convolution, Convolution) for _ in range(self.layers)]
         self.interests = _or(own.interests, Interests, kinds, self.epsilon)
-        self.encoder = _or(own.encoder, QueryEncoder, kinds, self.transformer)
+        self.encoder = _or(
+            own.encoder, QueryEncoder, kinds, self.transformer, self.epsilon, self.dropout
+        )
         self.candidate_interests = CandidateInterests(kinds, self.epsilon)
-        self.drop = nn.Dropout(self.dropout)
+        self.drop, self.drop_output = Dropout(self.dropout), Dropout(self.output_dropout)
 
     def __call__(
         self,
@@ -56,25 +67,35 @@ class EmbeddingScore(nn.Module):
         candidates: Int[Array, " candidate"],
         known: Bool[Array, "query candidate"],
     ) -> tuple[Float[Array, "query candidate"], Float[Array, "candidate dim"]]:
-        return self.judge(self.convolve(graph, learned), queries, candidates, known)
-
-    def judge(
-        self,
-        layers: Float[Array, "layer node dim"],
-        queries: Queries,
-        candidates: Int[Array, " candidate"],
-        known: Bool[Array, "query candidate"],
-    ) -> tuple[Float[Array, "query candidate"], Float[Array, "candidate dim"]]:
-        """The logits that training judges, and the vectors of the `candidates` (rows).
+        """The logits that a round's questions are judged by, and the vectors of the `candidates`.
 
         Factors score in proportion to a chance, not to its logarithm. Without a link that bends
         them so, the loss would spoil their order in trying to.
         """
-        nodes = self.combine(layers)
+        nodes = self.combine(self.convolve(graph, learned))
         vectors = nodes[candidates]
         scores = self.score(nodes[queries.heads], nodes, queries, candidates, vectors, known)
         straight, bent, level = self.link
         return straight * scores + bent * damped(scores) + level, vectors
+
+    def judge_sample(
+        self, sample: Sample, trained: Float[Array, "row dim"], drawn: Callable[[Array], Array]
+    ) -> tuple[Float[Array, "question candidate"], Float[Array, "question dim"], Array]:
+        """The logits of a sample's questions, and the vectors of their heads and their answers.
+
+        `trained` are the rows of the table that the step trains, and `drawn` looks up any others.
+        """
+        layers, histories = self.convolve_sample(sample.around, trained, drawn), sample.histories
+        nodes, (count, size) = self.combine(layers), sample.labels.shape
+        heads = self._heads_of(sample, layers[0], trained)
+        asking = self._ask_in_rows(heads, nodes, histories).reshape(count, -1)
+        asking, answers = self.drop_output(asking), nodes[-count:]
+        # Eq. 9. With the candidates as columns, a CPU takes their gradient twice as fast.
+        scores = asking @ jax.lax.optimization_barrier(nodes[:size].T)
+        scores = jnp.where(sample.labels, (asking * answers).sum(1, keepdims=True), scores)
+        among = (jnp.arange(size), nodes[:size], sample.known)
+        scores = self._refine(scores, nodes, histories, *among)
+        return scores + self.link[2], heads.reshape(count, -1), answers
 
     def convolve(
         self, graph: jraph.GraphsTuple, learned: Bool[Array, " node"]
@@ -119,39 +140,65 @@ class EmbeddingScore(nn.Module):
         around: Neighbourhood,
         trained: Float[Array, "row dim"],
         drawn: Callable[[Array], Array],
-    ) -> Float[Array, "layer node dim"]:
-        """An estimate of `convolve` at some nodes, for at most one layer of the built-in kind.
+    ) -> list[Float[Array, "node dim"]]:
+        """An estimate of `convolve` at some nodes, for at most one layer of the built-in kind."""
 
-        `trained` are the table's `around.rows`, and `drawn` looks up any others.
-        """
-
-        def total(weights: Array) -> Any:
+        def total(look_up: Callable[[Array], Array], rows: Array, shares: Array) -> Any:
             # Unrolled, and with no gather shared between totals, XLA stores no neighbour's row.
-            slots = zip(jnp.where(weights > 0, around.drawn, 0).T, weights.T, strict=True)
-            return sum(drawn(rows) * weight[:, None] for rows, weight in slots)
+            slots = zip(jnp.where(shares > 0, rows, 0).T, shares.T, strict=True)
+            return sum(look_up(column) * share[:, None] for column, share in slots)
 
-        direct, relayed = total(around.direct), total(around.relayed)
-        direct = direct.at[around.receivers].add(trained[around.senders] * around.shares[:, None])
+        direct = total(trained.__getitem__, around.descriptors, around.descriptor_shares)
+        direct += total(drawn, around.drawn, around.direct)
+        means = direct + total(drawn, around.drawn, around.relayed)
         first = jnp.where(around.learned[:, None], trained[around.places], direct)
-        return jnp.stack([first, *(c.update(first, direct + relayed) for c in self.convolutions)])
+        return [first, *(convolution.update(first, means) for convolution in self.convolutions)]
 
-    def combine(self, layers: Float[Array, "layer node dim"]) -> Float[Array, "node dim"]:
+    def _heads_of(
+        self, sample: Sample, first: Float[Array, "node dim"], trained: Float[Array, "row dim"]
+    ) -> Float[Array, "row question dim"]:
+        heads, histories = sample.heads, sample.histories
+        seen = jnp.where(histories.visible & histories.set_mask[:, :1], 1.0, 0.0)
+        sums = seen @ first[histories.set_tails[:, 0]] + heads.rest_counts @ trained[heads.rest]
+        means = (sums / jnp.maximum(histories.degrees, 1)[..., None]).reshape(-1, self.width)
+        own = jnp.where(heads.learned.reshape(-1, 1), trained[heads.places.ravel()], means)
+        layers = [own, *(convolution.update(own, means) for convolution in self.convolutions)]
+        return self.combine(layers).reshape(sums.shape)
+
+    def combine(self, layers: Any) -> Float[Array, "node dim"]:
         fixed = jnp.array([1.0] + [self.layer_weight] * self.layers)
-        return ops.combine_layers(layers, fixed if self.layer_weight else self.layer_weights)
+        weights = fixed if self.layer_weight else self.layer_weights
+        return ops.combine_layers(jnp.asarray(layers), weights)
 
     def ask(
         self, heads: Float[Array, "query dim"], nodes: Float[Array, "node dim"], queries: Queries
     ) -> Float[Array, "query dim"]:
-        serving, relations = not self.has_rng("dropout"), jnp.asarray(self.relations)
-        heads, relations = self.drop(heads, serving), relations[queries.relations]
-        interests = jnp.zeros((*queries.set_tails.shape[:2], self.width))
-        if interests.shape[1]:
-            found = self.interests(ops.complex_product(heads, relations), heads, nodes, queries)
-            interests = self.drop(shaped(found, "interests", interests.shape), serving)
-        vectors = shaped(self.encoder(heads, relations, interests, queries), "encoder", heads.shape)
+        return self._ask_in_rows(heads[:, None], nodes, Histories.of(queries))[:, 0]
+
+    def _ask_in_rows(
+        self,
+        heads: Float[Array, "row question dim"],
+        nodes: Float[Array, "node dim"],
+        histories: Histories,
+    ) -> Float[Array, "row question dim"]:
+        heads, tails = self.drop(heads), self.drop(nodes[histories.set_tails])
+        relations = jnp.asarray(self.relations)[histories.relations]
+        asking, shape = ops.complex_product(heads, relations), (self.hops, self.width)
+        if not self.hops:
+            interests = jnp.zeros((*heads.shape[:2], *shape))
+        elif self.own.interests:
+            given = (*_flat(asking, heads), nodes, histories.queries())
+            interests = _in_rows(self.interests(*given), "interests", histories, shape)
+        else:
+            interests = self.interests(asking, heads, tails, histories)
+        if self.own.encoder:
+            given = (*_flat(heads, relations, interests), histories.queries())
+            vectors = _in_rows(self.encoder(*given), "encoder", histories, (self.width,))
+        else:
+            vectors = self.encoder(heads, relations, interests, tails, histories)
         # A long history is surer evidence, yet its mean is a shorter vector.
         power, level = self.sharpness
-        return vectors * jnp.exp(level + power * jnp.log1p(queries.degrees))[:, None]
+        return vectors * jnp.exp(level + power * jnp.log1p(histories.degrees))[..., None]
 
     def score(
         self,
@@ -164,14 +211,37 @@ class EmbeddingScore(nn.Module):
     ) -> Float[Array, "query candidate"]:
         """`vectors` are the candidates' `rows` of `nodes`."""
         scores = ops.eip_scores(self.ask(heads, nodes, queries), vectors)
-        loops = jnp.asarray(self.loop_scores)[queries.relations]
-        scores = with_loops(scores, queries.heads[:, None] == rows[None], loops)
+        return self._refine(scores, nodes, Histories.of(queries), rows, vectors, known)
+
+    def _refine(
+        self,
+        scores: Float[Array, "question candidate"],
+        nodes: Float[Array, "node dim"],
+        histories: Histories,
+        rows: Int[Array, " candidate"],
+        vectors: Float[Array, "candidate dim"],
+        known: Bool[Array, "question candidate"],
+    ) -> Float[Array, "question candidate"]:
+        """What Eq. 9 cannot say: the head as its own answer, and the shortlist's terms."""
+        loops = jnp.asarray(self.loop_scores)[histories.relations.ravel()]
+        scores = with_loops(scores, histories.heads.reshape(-1, 1) == rows[None], loops)
         if not self.shortlist:
             return scores
         open_scores = jnp.where(known, -jnp.inf, jax.lax.stop_gradient(scores))
         _, best = jax.lax.top_k(open_scores, min(self.shortlist, len(rows)))
-        terms = self.candidate_interests(vectors[best], nodes, queries)
-        return scores.at[jnp.arange(len(best))[:, None], best].add(terms)
+        askers = vectors[best.reshape(*histories.heads.shape, -1)]
+        terms = self.candidate_interests(askers, nodes[histories.set_tails], histories)
+        return scores.at[jnp.arange(len(best))[:, None], best].add(terms.reshape(best.shape))
+
+
+def _flat(*in_rows: Array) -> list[Array]:
+    """A user's module takes one question after another."""
+    return [values.reshape(math.prod(values.shape[:2]), *values.shape[2:]) for values in in_rows]
+
+
+def _in_rows(output: Any, part: str, histories: Histories, shape: tuple[int, ...]) -> Array:
+    checked = shaped(output, part, (histories.heads.size, *shape))
+    return checked.reshape(*histories.heads.shape, *shape)
 
 
 def with_loops(

@@ -3,6 +3,8 @@
 Each is a residual that starts at zero, so training begins at the pre-trained accuracy.
 """
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -10,9 +12,26 @@ import jraph
 from jaxtyping import Array, Float
 
 from kg_gcnr_jax import ops
-from kg_gcnr_jax.ops.inputs import Queries
+from kg_gcnr_jax.ops.inputs import Histories
 
 zeros, ones = nn.initializers.zeros, nn.initializers.ones
+ATTENTION_HEADS = 4
+BYTE = 256
+
+
+class Dropout(nn.Module):
+    """Only in training. Four values share a random word, since a CPU is slow to draw them."""
+
+    rate: float
+
+    def __call__(self, values: Array) -> Array:
+        dropped = min(round(self.rate * BYTE), BYTE - 1)
+        if not (dropped and self.has_rng("dropout")):
+            return values
+        words = jax.random.bits(self.make_rng("dropout"), (-(-values.size // 4),), jnp.uint32)
+        lots = jax.lax.bitcast_convert_type(words, jnp.uint8).ravel()
+        lots = lots[: values.size].reshape(values.shape)
+        return jnp.where(lots >= dropped, values * (BYTE / (BYTE - dropped)), 0)
 
 
 class Convolution(nn.Module):
@@ -32,25 +51,46 @@ class Convolution(nn.Module):
         return self.param("own", zeros, (width, width)), self.param("others", zeros, (width, width))
 
 
+class Recency(nn.Module):
+    """The log weight of each edge: Eq. 7, times a power of how many edges came after it.
+
+    Times alone cannot tell the last click from the one a second before it.
+    """
+
+    epsilon: float | None  # Of Eq. 7: 0 for no time weight, and None to learn it.
+    decays: tuple[float, ...]  # The powers to start from, one for each reader of the edges.
+
+    @nn.compact
+    def __call__(self, histories: Histories) -> Float[Array, "row reader question triple"]:
+        if self.epsilon == 0:
+            return jnp.zeros_like(histories.ages)[:, None]
+        epsilon = self.epsilon or jnp.exp(self.param("log_epsilon", zeros, ()))
+        weights = ops.time_weight(-histories.ages, 0.0, -1.0, epsilon)
+        decays = self.param("decays", lambda _: jnp.array(self.decays))[None, :, None, None]
+        places = jnp.maximum(jnp.cumsum(histories.visible, -1, jnp.float32), 1)
+        return jnp.log(weights + 1e-20)[:, None] - decays * jnp.log(places)[:, None]
+
+
 class Interests(nn.Module):
-    """Eq. 4 and 5 over each query's sets, with the first hop weighted by time (Eq. 7)."""
+    """Eq. 4 and 5 over each question's sets, with the first hop weighted by time (Eq. 7)."""
 
     num_relations: int
-    epsilon: float | None  # Of Eq. 7: 0 for no time weight, and None to learn it.
+    epsilon: float | None
 
     @nn.compact
     def __call__(
         self,
-        asking: Float[Array, "query dim"],
-        heads: Float[Array, "query dim"],
-        nodes: Float[Array, "node dim"],
-        queries: Queries,
-    ) -> Float[Array, "query hop dim"]:
-        relations = self.param("relations", zeros, (self.num_relations, nodes.shape[-1]))
-        tails = nodes[queries.set_tails]
-        starts = jnp.broadcast_to(heads[:, None, None], tails[:, :1].shape)
-        chains = jnp.concatenate([starts, tails], axis=1)
-        return _propagate(self, asking[:, None], chains, relations, queries)[:, 0]
+        asking: Float[Array, "row question dim"],
+        heads: Float[Array, "row question dim"],
+        tails: Float[Array, "row hop triple dim"],
+        histories: Histories,
+    ) -> Float[Array, "row question hop dim"]:
+        relations = self.param("relations", zeros, (self.num_relations, tails.shape[-1]))
+        recency = Recency(self.epsilon, (2.0,), name="recency")(histories)[:, 0]
+        # Each question has its own vector for the head. Moved to the other side of Eq. 4's
+        # product, it leaves triples that all the questions of a row share.
+        chains = jnp.concatenate([jnp.ones_like(tails[:, :1]), tails], axis=1)
+        return _propagate(asking * heads, chains, relations, histories, histories.visible, recency)
 
 
 class CandidateInterests(nn.Module):
@@ -65,78 +105,115 @@ class CandidateInterests(nn.Module):
     @nn.compact
     def __call__(
         self,
-        candidates: Float[Array, "query candidate dim"],
-        nodes: Float[Array, "node dim"],
-        queries: Queries,
-    ) -> Float[Array, "query candidate"]:
-        hops, width = queries.set_tails.shape[1] - 1, nodes.shape[-1]
+        candidates: Float[Array, "row question candidate dim"],
+        tails: Float[Array, "row hop triple dim"],
+        histories: Histories,
+    ) -> Float[Array, "row question candidate"]:
+        (rows, _, count, width), hops = candidates.shape, tails.shape[1] - 1
         relations = self.param("relations", ones, (self.num_relations, width))
         gates = self.param("hop_gates", zeros, (self.num_relations, 1, hops, width))
-        interests = _propagate(self, candidates, nodes[queries.set_tails], relations, queries)
-        return (ops.sum_interests(interests * gates[queries.relations]) * candidates).sum(-1)
+        recency = Recency(self.epsilon, (0.0,), name="recency")(histories)[:, 0]
+        by_asker = (jnp.repeat(part, count, axis=1) for part in (histories.visible, recency))
+        found = _propagate(
+            candidates.reshape(rows, -1, width), tails, relations, histories, *by_asker
+        )
+        interests = found.reshape(rows, -1, count, hops, width) * gates[histories.relations]
+        return (ops.sum_interests(interests) * candidates).sum(-1)
 
 
 def _propagate(
-    owner: Interests | CandidateInterests,
-    asking: Float[Array, "query asker dim"],
-    chains: Float[Array, "query stop triple dim"],
+    asking: Float[Array, "row asker dim"],
+    chains: Float[Array, "row stop triple dim"],
     relations: Float[Array, "relation dim"],
-    queries: Queries,
-) -> Float[Array, "query asker hop dim"]:
+    histories: Histories,
+    visible: Array,
+    recency: Float[Array, "row asker triple"],
+) -> Float[Array, "row asker hop dim"]:
     """Over the last hops of the sets: those that lead from each of the stops to the next."""
     size, stops, triples, width = chains.shape
-    epsilon = owner.epsilon
-    if epsilon is None:
-        epsilon = 10 * jnp.exp(owner.param("log_epsilon", zeros, ()))  # type: ignore[assignment]
-    weights = ops.time_weight(-queries.ages, 0.0, -1.0, epsilon)  # type: ignore[arg-type]
-    log_weights = jnp.zeros((size, stops - 1, triples)).at[:, 0].set(jnp.log(weights + 1e-20))
     # The chains are their own table, since a new user's vector is in no shared one.
-    table, rows = (
-        chains.reshape(-1, width),
-        jnp.arange(size * stops * triples).reshape(size, stops, -1),
-    )
-    kinds, mask = (part[:, 1 - stops :] for part in (queries.set_relations, queries.set_mask))
-    sets = ops.InterestSets(rows[:, :-1], kinds, rows[:, 1:], mask)
-    by_asker = jax.vmap(ops.batch_propagate_interests, (1, None, None, None, None), 1)
-    return by_asker(asking, table, relations, sets, log_weights)
+    table = chains.reshape(-1, width)
+    rows = jnp.arange(len(table)).reshape(size, stops, triples)
+    kinds, mask = (part[:, 1 - stops :] for part in (histories.set_relations, histories.set_mask))
+
+    def of_asker(asking: Array, visible: Array, recency: Array) -> Array:
+        sets = ops.InterestSets(rows[:, :-1], kinds, rows[:, 1:], mask & visible[:, None])
+        log_weights = jnp.pad(recency[:, None], ((0, 0), (0, stops - 2), (0, 0)))
+        return ops.batch_propagate_interests(asking, table, relations, sets, log_weights)
+
+    return jax.vmap(of_asker, 1, 1)(asking, visible, recency)
 
 
-class TransformerBlock(nn.Module):
-    """One pre-norm block, read out at the first token."""
+class Transformer(nn.Module):
+    """One pre-norm block, read out at the first token.
 
-    num_heads: int = 4
-
-    @nn.compact
-    def __call__(self, tokens: Float[Array, "query token dim"]) -> Float[Array, "query dim"]:
-        _, count, width = tokens.shape
-        places = self.param("places", zeros, (1, count, width))
-        tokens = nn.LayerNorm(epsilon=1e-3)(tokens) + places
-        inner = self.num_heads * -(-width // self.num_heads)
-        attend = nn.MultiHeadDotProductAttention(self.num_heads, qkv_features=inner)
-        state = tokens[:, 0] + attend(tokens[:, :1], tokens)[:, 0]
-        state += nn.Dense(width)(nn.relu(nn.Dense(2 * width)(nn.LayerNorm()(state))))
-        return 0.1 * nn.Dense(width, kernel_init=zeros)(state)
-
-
-class QueryEncoder(nn.Module):
-    """The `e_h` of Eq. 9, from the head, the relation and the interests."""
+    A question's own tokens are the product of its head and relation, each of the two, and its
+    interests. It also reads the edges of its head that it may see.
+    """
 
     num_relations: int
-    transformer: bool
+    epsilon: float | None
+    dropout: float
 
     @nn.compact
     def __call__(
         self,
-        heads: Float[Array, "query dim"],
-        relations: Float[Array, "query dim"],
-        interests: Float[Array, "query hop dim"],
-        queries: Queries,
-    ) -> Float[Array, "query dim"]:
+        tokens: Float[Array, "row question token dim"],
+        edges: Float[Array, "row triple dim"],
+        histories: Histories,
+    ) -> Float[Array, "row question dim"]:
+        (count, width), drop = tokens.shape[2:], Dropout(self.dropout)
+        normalise = nn.LayerNorm(epsilon=1e-3, name="token_norm")
+        kinds = self.param("kinds", nn.initializers.normal(0.3), (2, self.num_relations, width))
+        tokens = normalise(tokens) + self.param("places", zeros, (1, 1, count, width))
+        edges = normalise(edges) + kinds[0][histories.set_relations[:, 0]]
+        # With the first interest in the query, attention can look for what goes with the last item.
+        blend = self.param("blend", lambda _: jnp.isin(jnp.arange(count), jnp.array([0, 3])) * 1.0)
+        state = (tokens * blend[None, None, :, None]).sum(2) + kinds[1][histories.relations]
+        state += drop(self._attend(state, tokens, edges, histories))
+        hidden = nn.Dense(2 * width, name="widen")(nn.LayerNorm(name="state_norm")(state))
+        state += drop(nn.Dense(width, name="narrow")(nn.relu(hidden)))
+        return 0.1 * nn.Dense(width, kernel_init=zeros, name="output")(state)
+
+    def _attend(self, state: Array, tokens: Array, edges: Array, histories: Histories) -> Array:
+        width = state.shape[-1]
+        project = functools.partial(
+            nn.DenseGeneral, (ATTENTION_HEADS, -(-width // ATTENTION_HEADS))
+        )
+        query, key, value = (project(name=name) for name in ("query", "key", "value"))
+        decays = tuple(2 - 1.5 * head / (ATTENTION_HEADS - 1) for head in range(ATTENTION_HEADS))
+        recency = Recency(self.epsilon, decays, name="recency")(histories)
+        read = jax.vmap(ops.attend_to_history)(
+            *(query(state), key(tokens), value(tokens), key(edges), value(edges)),
+            visible=histories.visible & histories.set_mask[:, :1],
+            log_weights=recency + self.param("history_bias", zeros, ()),
+        )
+        return nn.DenseGeneral(width, (-2, -1), name="out")(read)
+
+
+class QueryEncoder(nn.Module):
+    """The `e_h` of Eq. 9, from the head, the relation, the interests and the head's edges."""
+
+    num_relations: int
+    transformer: bool
+    epsilon: float | None
+    dropout: float
+
+    @nn.compact
+    def __call__(
+        self,
+        heads: Float[Array, "row question dim"],
+        relations: Float[Array, "row question dim"],
+        interests: Float[Array, "row question hop dim"],
+        tails: Float[Array, "row hop triple dim"],
+        histories: Histories,
+    ) -> Float[Array, "row question dim"]:
         vectors = start = ops.complex_product(heads, relations)
-        if hops := interests.shape[1]:
-            gates = self.param("hop_gates", zeros, (self.num_relations, hops, 1))
-            vectors += ops.sum_interests(interests * gates[queries.relations])
+        if interests.shape[2]:
+            gates = self.param("hop_gates", zeros, (self.num_relations, *interests.shape[2:]))
+            vectors += ops.sum_interests(interests * gates[histories.relations])
         if self.transformer:
-            tokens = jnp.stack([start, heads, relations], axis=1)
-            vectors += TransformerBlock()(jnp.concatenate([tokens, interests], axis=1))
+            tokens = jnp.concatenate([jnp.stack([start, heads, relations], 2), interests], 2)
+            block = Transformer(self.num_relations, self.epsilon, self.dropout, name="block")
+            vectors += block(tokens, tails[:, 0], histories)
         return vectors

@@ -1,5 +1,6 @@
 """The equations, losses and metrics as pure functions: arrays and GraphsTuples in, arrays out."""
 
+from kg_gcnr_jax.ops.attention import attend_to_history
 from kg_gcnr_jax.ops.convolution import (
     WeightedEdges,
     combine_layers,
@@ -51,6 +52,7 @@ __all__ = [
     "access_probability",
     "accuracy",
     "across_rows",
+    "attend_to_history",
     "auc",
     "batch_propagate_interests",
     "binary_cross_entropy",

@@ -20,6 +20,35 @@ class Queries(NamedTuple):
     ages: Any  # [query, triple]: of the first hop's edges, the fraction in Eq. 7.
 
 
+class Histories(NamedTuple):
+    """`Queries` in rows, where the questions of a row share its interest sets."""
+
+    heads: Any  # [row, question]
+    relations: Any
+    degrees: Any
+    set_relations: Any  # [row, hop, triple]
+    set_tails: Any
+    set_mask: Any
+    ages: Any  # [row, question, triple]
+    visible: Any  # [row, question, triple]: the chains of triples that a question may read.
+
+    @classmethod
+    def of(cls, queries: Queries) -> "Histories":
+        """A row for each query."""
+        heads, relations, degrees, *sets, ages = queries
+        visible = queries.set_mask.any(1)[:, None]
+        alone = (part[:, None] for part in (heads, relations, degrees))
+        return cls(*alone, *sets, ages[:, None], visible)  # type: ignore[call-arg]
+
+    def queries(self) -> Queries:
+        """Each question with its own copy of the sets."""
+        count, triples = self.visible.shape[1:]
+        relations, tails, mask = (part.repeat(count, 0) for part in self[3:6])
+        mask &= self.visible.reshape(-1, 1, triples)
+        asked = (part.ravel() for part in self[:3])
+        return Queries(*asked, relations, tails, mask, self.ages.reshape(-1, triples))  # type: ignore[call-arg]
+
+
 class FactColumns(NamedTuple):
     """What the first columns of `SubgraphNodes.facts` say of a node."""
 
@@ -50,18 +79,38 @@ class Neighbourhood(NamedTuple):
     """Some nodes, with estimates of the two means that a convolution takes over their neighbours.
 
     A neighbour without a learned row stands for the mean of its own neighbours' rows, so one of
-    those is drawn in its place. Only the nodes and the heads' histories get a gradient.
+    those is drawn in its place. A *place* is one among the rows of the table that a step trains.
     """
 
-    rows: Any  # [row]: the distinct nodes that the step trains, padded with numbers past the last.
-    places: Any  # [node]: in `rows`.
+    places: Any  # [node]
     learned: Any  # [node]
-    drawn: Any  # [node, neighbour]: rows of the whole table, wherever a weight is above 0.
-    direct: Any  # [node, neighbour]: the weight of a neighbour's own row.
-    relayed: Any  # [node, neighbour]: the weight of a row that stands in for a neighbour.
-    senders: Any  # [edge]: the heads' histories, from places in `rows` to nodes.
-    receivers: Any
-    shares: Any
+    descriptors: Any  # [node, neighbour]: places of neighbours that are never answers.
+    descriptor_shares: Any
+    drawn: Any  # [node, neighbour]: rows of the whole table, which get no gradient.
+    direct: Any  # [node, neighbour]: the share of a neighbour's own row.
+    relayed: Any  # [node, neighbour]: the share of a row that stands in for a neighbour.
+
+
+class Heads(NamedTuple):
+    """Each question convolves its head anew, over the edges that it may see."""
+
+    places: Any  # [row, question]
+    learned: Any  # [row, question]
+    rest: Any  # [row, edge]: places of neighbours that are not in the row.
+    rest_counts: Any  # [row, question, edge]: how many of the head's edges each stands for.
+
+
+class Sample(NamedTuple):
+    """A training step's part of the graph. Its nodes begin with the candidates.
+
+    They end with each question's answer, as it would be without the edge that is asked for.
+    """
+
+    around: Neighbourhood
+    heads: Heads
+    histories: Histories  # In the numbers of those nodes. A head that is none of them is -1.
+    labels: Any  # [question, candidate]
+    known: Any
 
 
 class Batch(NamedTuple):

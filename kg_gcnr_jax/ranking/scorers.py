@@ -34,10 +34,13 @@ def _embedding_score(config: ConfigDict, dataset: Dataset, own: Modules) -> Embe
         width=config.width,
         layers=config.layers,
         layer_weight=config.layer_weight,
+        hops=config.hops,
         epsilon=(config.epsilon or None) if weighs_time else 0.0,
         transformer=config.transformer,
         shortlist=config.shortlist if config.hops > 1 else 0,
-        dropout=config.dropout,
+        dropout=max(config.dropout, 0),
+        # Facts are learned by heart more easily than tastes are.
+        output_dropout=max(config.dropout, 0) if dataset.task.both_ends else 0.0,
         own=own,
     )
 

@@ -110,8 +110,9 @@ class BatchBuilder:
     def queries(
         self, heads: np.ndarray, relations: np.ndarray, rng: np.random.Generator | None = None
     ) -> Queries:
-        config = self.config.embedding
-        return sample_queries(self.graph, heads, relations, config.hops, config.triples, rng)
+        config, size = self.config.embedding, self.dataset.num_candidates
+        hops = max(config.hops, int(config.transformer))  # The transformer reads the first.
+        return sample_queries(self.graph, heads, relations, hops, config.triples, size, rng)
 
     def subgraphs(
         self, heads: np.ndarray, relations: np.ndarray, among: np.ndarray | None = None

@@ -15,6 +15,7 @@ def sample_queries(
     relations: np.ndarray,
     hops: int,
     triples: int,
+    num_candidates: int,
     rng: np.random.Generator | None = None,
 ) -> Queries:
     """Without `rng`, a head always gets the same sets, whatever else is in the batch."""
@@ -22,10 +23,10 @@ def sample_queries(
     set_relations, set_tails = np.zeros((2, *shape), np.int32)
     set_mask = np.zeros(shape, bool)
     ages = np.zeros((len(heads), triples), np.float32)
-    starts, degrees = graph.spans(heads)
+    degrees = graph.spans(heads)[1]
     if degrees.any():
         draws = rng.random(shape) if rng else _fixed_draws(shape[1:])
-        edges, mask = _first_hop(graph, starts[:, None], degrees[:, None], draws[:, 0])
+        edges, mask = _first_hop(graph, heads, draws[:, 0], num_candidates)
         ages = graph.of_edges("ages", edges) * mask
         for hop in range(hops):
             tails = graph.of_edges("neighbours", edges)
@@ -57,11 +58,14 @@ def _fixed_draws(shape: tuple[int, int]) -> np.ndarray:
 
 
 def _first_hop(
-    graph: Graph, starts: np.ndarray, degrees: np.ndarray, draws: np.ndarray
+    graph: Graph, heads: np.ndarray, draws: np.ndarray, num_candidates: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The head's newest edges where they have times, else an even spread of them."""
-    slots = np.arange(draws.shape[1])[None]
+    """With times, the head's newest edges and then its attributes; else an even spread of all."""
+    (starts, degrees), slots = graph.spans(heads[:, None]), np.arange(draws.shape[1])[None]
     timed = graph.of_edges("lags", np.maximum(starts + degrees - 1, 0)) > 0
-    spread = even_spread(slots, draws, degrees, slots.size)
-    mask = slots < degrees
-    return (starts + np.where(timed | (degrees <= slots.size), slots, spread)) * mask, mask
+    attributes = np.zeros_like(starts)  # They have no time, so the lists begin with them.
+    for row in np.flatnonzero(timed):
+        attributes[row] = np.count_nonzero(graph.list_of(heads[row]).neighbours >= num_candidates)
+    in_order = (slots + attributes) % np.maximum(degrees, 1)
+    spread, mask = even_spread(slots, draws, degrees, slots.size), slots < degrees
+    return (starts + np.where(timed | (degrees <= slots.size), in_order, spread)) * mask, mask

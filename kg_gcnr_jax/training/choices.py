@@ -1,4 +1,4 @@
-"""Every choice of training that depends on the data, each with its reason."""
+"""The choices of training that depend on the data. The encoder's are in `encoder_choices`."""
 
 import copy
 import dataclasses
@@ -7,7 +7,7 @@ import math
 import numpy as np
 from ml_collections import ConfigDict
 
-from kg_gcnr_jax.config import FROM_THE_DATA
+from kg_gcnr_jax.config import FROM_THE_DATA, MAY_BE_OPEN
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges, linking, pair_keys
 from kg_gcnr_jax.dataset.options import ReadOptions
@@ -15,10 +15,13 @@ from kg_gcnr_jax.dataset.splits import follows
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.sampling.rounds import LEAST_COLD, Hiding
+from kg_gcnr_jax.training.encoder_choices import (
+    encoder_questions,
+    encoder_settings,
+    factorises,
+    num_likes,
+)
 
-# Factors of fewer interactions know them by heart, and are near the best that a table can be.
-# Those of more are a rough start, from which the table has far to move.
-MANY_INTERACTIONS = 250_000
 # A network learns fewer target facts than this by heart, so it is asked for other facts too.
 ENOUGH_FACTS = 10_000
 MOST_BACKGROUND = 0.02  # The share of the background that a round may hide for that.
@@ -31,13 +34,14 @@ def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) ->
     _adopt_reading_options(config, dataset)
     _fill(config.paths, _subgraph_settings(config.paths, dataset))
     _fill(config.paths, {"hidden_share": _hidden_share(dataset)})
-    _fill(config.embedding, {"time_share": _encoder_time_share(dataset)})
-    if config.embedding.n3 == FROM_THE_DATA:  # A table that moves far needs a stronger penalty.
-        config.embedding.n3 = 0.3 if starts_from_rough_factors(config, dataset) else 0.02
+    own = own or Modules()
+    for key, value in encoder_settings(config, dataset, own).items():
+        if config.embedding[key] == (FROM_THE_DATA if f"embedding.{key}" in MAY_BE_OPEN else 0):
+            config.embedding[key] = value
     # Late in a long run, the gain between two checks is too small for a few questions to show.
     _fill(config.checks, {"questions": int(np.clip(200 * config.minutes, 1024, 8192))})
     if not config.minutes:
-        for name, examples in _training_examples(config, dataset, own or Modules()).items():
+        for name, examples in _training_examples(config, dataset, own).items():
             _fill(config[name], {"steps": math.ceil(examples / config[name].batch_size)})
     return config
 
@@ -58,32 +62,6 @@ def facts_of(dataset: Dataset) -> Edges:
     """The training edges between nodes that have a row of the table."""
     train = dataset.train
     return train[np.maximum(train.heads, train.tails) < dataset.entities.stop]
-
-
-def factorises(config: ConfigDict, dataset: Dataset) -> bool:
-    """Whether layer 0 starts from factors of the interactions, which ComplEx would not see."""
-    wanted = config.embedding.enabled and config.pretrain.enabled and config.pretrain.factorise
-    return wanted and _num_likes(dataset) > 0
-
-
-def starts_from_rough_factors(config: ConfigDict, dataset: Dataset) -> bool:
-    return factorises(config, dataset) and _num_likes(dataset) >= MANY_INTERACTIONS
-
-
-def encoder_speeds(config: ConfigDict, dataset: Dataset) -> dict[str, float]:
-    """The factor of the encoder's learning rate, for each parameter where it is not 1."""
-    # A few scalars start far from their best, and a convolution's matrix moves every node at once.
-    speeds = dict.fromkeys(("sharpness", "hop_gates", "log_epsilon", "layer_weights", "link"), 10.0)
-    speeds |= {"own": 0.2, "others": 0.2}
-    if starts_from_rough_factors(config, dataset):
-        return speeds | {"table": 2.5, "own": 1.0, "others": 1.0, "layer_weights": 0.0}
-    return speeds | {"table": 0.2} if factorises(config, dataset) else speeds
-
-
-def samples_neighbours(config: ConfigDict, dataset: Dataset, own: Modules) -> bool:
-    """Whether the encoder's steps work on a sample. A user's convolution may read anything."""
-    simple = config.embedding.layers <= 1 and own.convolution is None
-    return simple and _convolution_cost(dataset) > config.embedding.sample_above
 
 
 def hiding_like_validation(dataset: Dataset, share: float) -> Hiding:
@@ -138,7 +116,7 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
     degree = max(2 * len(dataset.train) / dataset.num_nodes, 2)
     # About this many steps cross a graph; a user needs three, to items by way of others.
     crossing = math.log(dataset.num_nodes + 1) / math.log(degree)
-    layers = paths.layers or (3 if _num_likes(dataset) else int(np.clip(crossing + 2, 3, 6)))
+    layers = paths.layers or (3 if num_likes(dataset) else int(np.clip(crossing + 2, 3, 6)))
     # A small target needs few steps, so the time is better spent on keeping more of its answers.
     most_nodes = 1024 if background_asked(dataset, 1.0) else 512
     nodes = paths.nodes or min(most_nodes, 16 * math.ceil((dataset.num_nodes + 1) / 16))
@@ -155,16 +133,9 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
 
 def _hidden_share(dataset: Dataset) -> float:
     """Hiding less keeps a round's graph truer, but gives fewer questions."""
-    if _num_likes(dataset):
+    if num_likes(dataset):
         return 0.15
     return 0.1 if _num_targets(dataset) < len(dataset.train) / 2 else 0.05
-
-
-def _encoder_time_share(dataset: Dataset) -> float:
-    """After ComplEx the encoder has little left to learn, and the path score reads repeats."""
-    if not _num_likes(dataset) or dataset.task.repeats:
-        return 0.07
-    return 0.15 if _num_likes(dataset) >= MANY_INTERACTIONS else 0.35  # With many, paths gain more.
 
 
 def _training_examples(config: ConfigDict, dataset: Dataset, own: Modules) -> dict[str, float]:
@@ -173,27 +144,15 @@ def _training_examples(config: ConfigDict, dataset: Dataset, own: Modules) -> di
     They grow with the root of the data, so that a large run ends; a small one gets enough passes.
     """
     targets, edges = _num_targets(dataset), len(dataset.train)
-    # A step that convolves the whole graph costs more on a large one, which so gets fewer.
-    samples = samples_neighbours(config, dataset, own)
-    affordable = math.inf if samples else 2e9 / _convolution_cost(dataset)
     return {
         "pretrain": max(min(40 * edges, 5000 * math.sqrt(edges)), 50_000),
-        "embedding": max(min(300 * math.sqrt(targets), affordable), 8000),
+        "embedding": encoder_questions(config, dataset, own),
         "paths": min(160 * math.sqrt(targets), 8 * targets + 1000),
     }
 
 
 def _num_targets(dataset: Dataset) -> int:
     return int(np.count_nonzero(dataset.is_target(dataset.train)))
-
-
-def _num_likes(dataset: Dataset) -> int:
-    return _num_targets(dataset) if dataset.task.asker == "user" else 0
-
-
-def _convolution_cost(dataset: Dataset) -> float:
-    """Of the whole graph, in nodes."""
-    return dataset.num_nodes + len(dataset.train) / 8
 
 
 def _fill(config: ConfigDict, chosen: dict[str, float]) -> None:

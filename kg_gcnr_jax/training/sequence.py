@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from kg_gcnr_jax.networks.scorer import Params
-from kg_gcnr_jax.training.choices import factorises, time_shares
+from kg_gcnr_jax.training.choices import time_shares
+from kg_gcnr_jax.training.encoder_choices import factorises
 from kg_gcnr_jax.training.loop import Phase, fit
 from kg_gcnr_jax.training.phases.embedding import embedding_phase
 from kg_gcnr_jax.training.phases.mixing import fit_mix

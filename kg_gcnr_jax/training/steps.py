@@ -1,6 +1,7 @@
 """One optimiser step, on the rows of the table that it needs."""
 
 import functools
+import operator
 from typing import Any, NamedTuple
 
 import jax
@@ -14,6 +15,7 @@ from kg_gcnr_jax.ranking.layout import Layout, is_table
 from kg_gcnr_jax.training.schedule import RATE_CURVE
 
 AVERAGED_SHARE = 0.05  # The running mean covers about this share of the steps so far.
+DECAY = 0.99  # Of the mean squared gradient, at each step.
 
 
 class State(NamedTuple):
@@ -23,14 +25,44 @@ class State(NamedTuple):
 
 
 @functools.cache  # An optimiser is a static argument, so the same one must come back.
-def adam(**speeds: float) -> optax.GradientTransformation:
-    """Adam's direction, times a factor for each parameter that `speeds` names."""
+def adam(by_rows: bool = False, **speeds: float) -> optax.GradientTransformation:
+    """Adam's direction, times a factor for each parameter that `speeds` names.
+
+    `by_rows` is for steps that touch few rows of the table, where momentum would go stale.
+    """
 
     def groups(params: Params) -> Any:
         return jax.tree.map_with_path(lambda path, _: str(speeds.get(path[-1].key, 1.0)), params)
 
+    def table(params: Params) -> Any:
+        return jax.tree.map_with_path(lambda path, _: is_table(path), params)
+
+    direction = optax.scale_by_adam(b2=DECAY)
+    if by_rows:
+        others = optax.masked(direction, lambda params: jax.tree.map(operator.not_, table(params)))
+        direction = optax.chain(others, optax.masked(_scale_by_row_rms(), table))
     scales: Any = {str(speed): optax.scale(speed) for speed in {1.0, *speeds.values()}}
-    return optax.chain(optax.scale_by_adam(b2=0.99), optax.multi_transform(scales, groups))
+    return optax.chain(direction, optax.multi_transform(scales, groups))
+
+
+def _scale_by_row_rms() -> optax.GradientTransformation:
+    """Each row keeps a fading sum of its squared gradients, and of the steps that gave it one."""
+
+    def init(tables: Any) -> Any:
+        return jax.tree.map(lambda table: jnp.zeros((len(table), 2)), tables)
+
+    def moved(gradients: Array, sums: Array) -> Array:
+        squares = (gradients**2).mean(1, keepdims=True)
+        return jnp.where(squares > 0, DECAY * sums + jnp.hstack([squares, squares**0]), sums)
+
+    def scaled(gradients: Array, sums: Array) -> Array:
+        return gradients * jax.lax.rsqrt(sums[:, :1] / jnp.maximum(sums[:, 1:], 1) + 1e-20)
+
+    def update(gradients: Any, sums: Any, params: Any = None) -> tuple[Any, Any]:
+        sums = jax.tree.map(moved, gradients, sums)
+        return jax.tree.map(scaled, gradients, sums), sums
+
+    return optax.GradientTransformation(init, update)  # type: ignore[arg-type]
 
 
 def take_rows(tree: Any, rows: Array | None) -> Any:

@@ -22,6 +22,7 @@ from kg_gcnr_jax.ranking.layout import Layout
 from kg_gcnr_jax.sampling.candidates import sample_nodes, shares_of
 from kg_gcnr_jax.training.choices import facts_of
 from kg_gcnr_jax.training.loop import Cursor, Phase, Step, with_cursors
+from kg_gcnr_jax.training.losses import relation_losses
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.steps import take_rows
 
@@ -91,12 +92,9 @@ def _loss(params: Params, facts: Facts, layout: Layout, n3: float, relation_loss
     is_head = jnp.roll(answers, len(facts.heads))[:, None] == jnp.arange(len(table))[None]
     logits = ops.eip_scores(ops.complex_product(heads, relations), table) - facts.log_chances[None]
     logits = with_loops(logits, is_head, params["loop_scores"][asked])
-    conjugate = jnp.repeat(jnp.array([1.0, -1.0]), table.shape[1] // 2)[None]
-    relation_logits = ops.eip_scores(ops.complex_product(heads * conjugate, tails), kinds)
     losses = (
         ops.softmax_cross_entropy(logits, jax.nn.one_hot(answers, len(table)))
-        + relation_loss
-        * ops.softmax_cross_entropy(relation_logits, jax.nn.one_hot(asked, len(kinds)))
+        + relation_loss * relation_losses(heads, tails, kinds, asked)
         + n3 * (2 * ops.n3_penalty(tails) + ops.n3_penalty(relations))
     )
     return losses.mean()

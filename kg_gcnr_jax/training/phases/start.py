@@ -9,6 +9,7 @@ import numpy as np
 from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ranking.scorers import example_inputs
+from kg_gcnr_jax.training.encoder_choices import trains_in_rounds
 from kg_gcnr_jax.training.phases.factors import LINK, SHARPNESS, Factors, candidate_factors
 from kg_gcnr_jax.training.run import Run
 
@@ -33,7 +34,8 @@ def _cpu() -> Any:
 
 def best_factors(run: Run, params: Params) -> tuple[Factors, Params]:
     """The factors that validation prefers, and the embedding parameters that start from them."""
-    scales = {"sharpness": [SHARPNESS, 0], "link": [*LINK, params["embedding"]["link"][2]]}
+    link = LINK if trains_in_rounds(run.config, run.dataset, run.modules) else (1, 0)
+    scales = {"sharpness": [SHARPNESS, 0], "link": [*link, params["embedding"]["link"][2]]}
     start = params["embedding"] | {name: np.array(at, np.float32) for name, at in scales.items()}
 
     def embedding(factors: Factors) -> Params:

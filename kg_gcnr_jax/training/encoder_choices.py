@@ -1,0 +1,103 @@
+"""How the encoder is trained on this data, and why."""
+
+import math
+
+import numpy as np
+from ml_collections import ConfigDict
+
+from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.networks.modules import Modules
+from kg_gcnr_jax.sampling.histories import Masking
+from kg_gcnr_jax.sampling.rounds import Hiding
+
+# Factors of fewer interactions know them by heart, and are near the best that a table can be.
+# Those of more are a rough start, from which the table has far to move.
+MANY_INTERACTIONS = 250_000
+MOST_COLD_NODES = 0.3
+MOST_EPOCHS = 30  # Without a budget.
+SPARSE_DEGREE = 8
+
+
+def factorises(config: ConfigDict, dataset: Dataset) -> bool:
+    """Whether layer 0 starts from factors of the interactions, which ComplEx would not see."""
+    wanted = config.embedding.enabled and config.pretrain.enabled and config.pretrain.factorise
+    return wanted and num_likes(dataset) > 0
+
+
+def refits_factors(config: ConfigDict, dataset: Dataset) -> bool:
+    """Whether factors are so good that the table should stay near them.
+
+    A mask cannot hide an edge that the table remembers, so each round then fits them anew.
+    Factors know nothing of order, and so are never that good where rows have times.
+    """
+    few = num_likes(dataset) < MANY_INTERACTIONS and not dataset.task.timed
+    return factorises(config, dataset) and few
+
+
+def trains_in_rounds(config: ConfigDict, dataset: Dataset, own: Modules) -> bool:
+    """Rather than on histories, whose sampled convolution is one layer of the built-in kind."""
+    if config.embedding.layers > 1 or own.convolution is not None:
+        return True
+    is_small = _convolution_cost(dataset) <= config.embedding.sample_above
+    return refits_factors(config, dataset) and is_small
+
+
+def encoder_settings(config: ConfigDict, dataset: Dataset, own: Modules) -> dict[str, float]:
+    """The values of the `embedding` settings that are left to the data."""
+    task = dataset.task
+    if trains_in_rounds(config, dataset, own):
+        sizes = {"triples": 16, "batch_size": 256, "candidates": 4096}
+        return sizes | {"dropout": 0.1, "n3": 0.02, "time_share": 0.35}
+    sizes = {"triples": 16 if task.both_ends else 32, "batch_size": 1024, "candidates": 2560}
+    if task.both_ends or task.repeats:  # The path score reads facts and repeats more exactly.
+        return sizes | {"dropout": 0.3, "n3": 0.03, "time_share": 0.2}
+    if task.timed:
+        return sizes | {"dropout": 0.3, "n3": 0.03, "time_share": 1.5}
+    return sizes | {"dropout": 0.1, "n3": 0.1, "time_share": 1.5}
+
+
+def encoder_speeds(config: ConfigDict, dataset: Dataset, own: Modules) -> dict[str, float]:
+    """The factor of the learning rate, for each parameter where it is not 1."""
+    # A few scalars start far from their best, and a convolution's matrix moves every node at once.
+    scalars = ("sharpness", "log_epsilon", "decays", "loop_scores", "link", "hop_gates")
+    speeds = dict.fromkeys(scalars, 5.0) | {"own": 0.3, "others": 0.3}
+    if trains_in_rounds(config, dataset, own):
+        speeds |= dict.fromkeys(("sharpness", "link", "layer_weights"), 10.0)
+        return speeds | {"table": 0.2} if refits_factors(config, dataset) else speeds
+    has_far_to_go = dataset.task.timed or dataset.task.both_ends
+    return speeds | {"table": 5.0 if has_far_to_go else 2.5, "relations": 3.0}
+
+
+def encoder_questions(config: ConfigDict, dataset: Dataset, own: Modules) -> float:
+    """How many it trains on when there is no budget."""
+    train = dataset.train
+    if trains_in_rounds(config, dataset, own):  # A step then costs more on a larger graph.
+        wanted = 300 * math.sqrt(np.count_nonzero(dataset.is_target(train)))
+        return max(min(wanted, 2e9 / _convolution_cost(dataset)), 8000)
+    epoch = 2 * len(train) if dataset.task.both_ends else np.count_nonzero(dataset.is_event(train))
+    return max(min(MOST_EPOCHS * epoch, 5000 * math.sqrt(epoch)), 50_000)
+
+
+def masking_like(hiding: Hiding, dataset: Dataset, triples: int) -> Masking:
+    """Questions on histories differ from the graph as a round's do."""
+    task, valid = dataset.task, dataset.valid
+    rows_per_head = len(valid) / max(len(np.unique(valid.heads)), 1)
+    is_sparse = 2 * len(dataset.train) < SPARSE_DEGREE * dataset.num_nodes
+    return Masking(
+        whole_pairs=hiding.whole_pairs or not task.both_ends,  # A view gives its purchase away.
+        timed=task.timed,
+        horizon=int(np.clip(round(rows_per_head), 1, max(triples // 2, 1))),
+        cold_heads=hiding.cold_heads,
+        cold_nodes=min(hiding.cold_answers, MOST_COLD_NODES),
+        unnamed_heads=0.5 if is_sparse else 0.3,  # A row knows a few edges by heart.
+    )
+
+
+def num_likes(dataset: Dataset) -> int:
+    is_like = dataset.is_target(dataset.train)
+    return int(np.count_nonzero(is_like)) if dataset.task.asker == "user" else 0
+
+
+def _convolution_cost(dataset: Dataset) -> float:
+    """Of the whole graph, in nodes."""
+    return dataset.num_nodes + len(dataset.train) / 8
