@@ -105,7 +105,7 @@ def _load(folder: Path, modules: Modules) -> tuple[Saved, Mapped | None]:
     ):
         raise ValueError(f"{ARRAYS} belongs to another graph")
     if version == 1:
-        tree = migrations.arrays_from_format_1(tree, dataset)
+        tree = migrations.arrays_from_format_1(tree, description, dataset)
         description["config"] = migrations.config_from_format_1(description["config"], dataset)
     statistics = Statistics(*map(tree.__getitem__, Statistics._fields))
     statistics = statistics._replace(period=float(statistics.period))

@@ -17,6 +17,9 @@ from kg_gcnr_jax.ops.inputs import Histories
 zeros, ones = nn.initializers.zeros, nn.initializers.ones
 ATTENTION_HEADS = 4
 BYTE = 256
+# The tokens that the query starts from: the product, and the first interest. With that one,
+# attention can look for what goes with the last item.
+BLENDED = (0, 3)
 
 
 class Dropout(nn.Module):
@@ -167,8 +170,7 @@ class Transformer(nn.Module):
         kinds = self.param("kinds", nn.initializers.normal(0.3), (2, self.num_relations, width))
         tokens = normalise(tokens) + self.param("places", zeros, (1, 1, count, width))
         edges = normalise(edges) + kinds[0][histories.set_relations[:, 0]]
-        # With the first interest in the query, attention can look for what goes with the last item.
-        blend = self.param("blend", lambda _: jnp.isin(jnp.arange(count), jnp.array([0, 3])) * 1.0)
+        blend = self.param("blend", lambda _: jnp.array([float(at in BLENDED) for at in range(count)]))
         state = (tokens * blend[None, None, :, None]).sum(2) + kinds[1][histories.relations]
         state += drop(self._attend(state, tokens, edges, histories))
         hidden = nn.Dense(2 * width, name="widen")(nn.LayerNorm(name="state_norm")(state))

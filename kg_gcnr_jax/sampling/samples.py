@@ -64,7 +64,7 @@ class SampleBuilder:
     def _other_tails(
         self, tails: np.ndarray, near: np.ndarray, candidates: np.ndarray
     ) -> np.ndarray:
-        """The tails that are no candidates. Few near ones are, and any that do not fit go unread."""
+        """The tails that are no candidates. Few near ones are; any that do not fit go unread."""
         room = min(tails[:, near.shape[1] :].size + near[:, 0].size // 4, self.dataset.num_nodes)
         found = np.setdiff1d(tails, candidates)[:room]
         return np.pad(found, (0, room - len(found)), constant_values=self.dataset.num_nodes)
@@ -140,8 +140,8 @@ class SampleBuilder:
         )
         most = len(nodes) + rest.size + most_descriptors + 1  # The answers are there twice.
         padding = np.arange(min(most, dataset.entities.stop) - len(rows))
-        places = np.split(places, np.cumsum([part.size for part in parts[:-1]]))
-        shaped = [place.reshape(part.shape) for place, part in zip(places, parts, strict=True)]
+        pieces = np.split(places, np.cumsum([part.size for part in parts[:-1]]))
+        shaped = [piece.reshape(part.shape) for piece, part in zip(pieces, parts, strict=True)]
         return np.append(rows, dataset.num_nodes + len(rows) + padding), shaped
 
     def _known(self, rows: Rows, candidates: np.ndarray) -> np.ndarray:
@@ -188,7 +188,7 @@ def _places(nodes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 
 
 def _brought(heads: np.ndarray, columns: np.ndarray, size: int) -> np.ndarray:
-    """[question, candidate]: the [row, hop, edge] `columns` that the question's own head brought."""
+    """[question, candidate]: which [row, hop, edge] `columns` its own head brought."""
     _, asker = np.unique(heads, return_inverse=True)
     by_head = np.zeros((asker.max() + 1, size + 1), bool)
     by_head[asker[:, None], columns] = True

@@ -60,9 +60,9 @@ def encoder_speeds(config: ConfigDict, dataset: Dataset, own: Modules) -> dict[s
     """The factor of the learning rate, for each parameter where it is not 1."""
     # A few scalars start far from their best, and a convolution's matrix moves every node at once.
     scalars = ("sharpness", "log_epsilon", "decays", "loop_scores", "link", "hop_gates")
-    speeds = dict.fromkeys(scalars, 5.0) | {"own": 0.3, "others": 0.3}
+    speeds = dict.fromkeys(scalars, 5.0) | {"own": 0.25, "others": 0.25}
     if trains_in_rounds(config, dataset, own):
-        speeds |= dict.fromkeys(("sharpness", "link", "layer_weights"), 10.0)
+        speeds |= dict.fromkeys(("sharpness", "link", "layer_weights"), 10.0) | {"hop_gates": 1.0}
         return speeds | {"table": 0.2} if refits_factors(config, dataset) else speeds
     has_far_to_go = dataset.task.timed or dataset.task.both_ends
     return speeds | {"table": 5.0 if has_far_to_go else 2.5, "relations": 3.0}
@@ -75,7 +75,7 @@ def encoder_questions(config: ConfigDict, dataset: Dataset, own: Modules) -> flo
         wanted = 300 * math.sqrt(np.count_nonzero(dataset.is_target(train)))
         return max(min(wanted, 2e9 / _convolution_cost(dataset)), 8000)
     epoch = 2 * len(train) if dataset.task.both_ends else np.count_nonzero(dataset.is_event(train))
-    return max(min(MOST_EPOCHS * epoch, 5000 * math.sqrt(epoch)), 50_000)
+    return max(min(MOST_EPOCHS * int(epoch), 5000 * math.sqrt(epoch)), 50_000)
 
 
 def masking_like(hiding: Hiding, dataset: Dataset, triples: int) -> Masking:

@@ -88,10 +88,12 @@ class _Best:
 def fit(phase: Phase, schedule: Schedule, progress: Progress) -> Params:
     """Trains, and returns the parameters that validation chose."""
     clock, monitor, layout = progress.clock, progress.monitor, phase.layout
-    if saved := progress.take_midway():
+    saved = progress.take_midway()
+    if saved and saved.flat("state"):
         loop = _Loop.restore(phase, saved)
     else:
-        loop = _Loop.start(phase, schedule)
+        start = saved.tree("best", phase.start) if saved else phase.start
+        loop = _Loop.start(dataclasses.replace(phase, start=start), schedule)
         clock.tick()
         monitor.check(phase.name, 0, None, loop.best.figures)
     schedule, steps = loop.schedule, contextlib.closing(phase.steps(loop.cursor))

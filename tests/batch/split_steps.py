@@ -12,8 +12,9 @@ import kg_gcnr_jax as kg
 from kg_gcnr_jax.ranking import vectors
 from kg_gcnr_jax.training import steps as updates
 from kg_gcnr_jax.training.choices import resolve
-from kg_gcnr_jax.training.phases import embedding as embedding_phase
+from kg_gcnr_jax.training.phases import embedding_histories, embedding_rounds
 from kg_gcnr_jax.training.phases import pretrain as pretrain_phase
+from kg_gcnr_jax.training.phases.pruning import Pruning
 from kg_gcnr_jax.training.phases.start import initial_params
 from kg_gcnr_jax.training.run import Run
 
@@ -30,22 +31,21 @@ def main():
     run = Run(dataset, resolve(kg.get_config(SMALL, changes), dataset))
     layout, params = run.layout, initial_params(run)
     state = updates.first_state(updates.adam(), True, layout, layout.put(params["embedding"]))
-    (examples,) = next(embedding_phase.embedding_phase(run, params, None).steps((0, 0))).parts
+    (examples,) = next(embedding_rounds.steps(run, Pruning(run), None, (0, 0))).parts
     (facts,) = next(pretrain_phase.pretrain_phase(run, params).steps((0, 0))).parts
     step = (run.scorer, layout, "softmax", state.params, examples, 0.1)
     some_rows = [
         (1.0, jax.tree.map(np.zeros_like, updates.take_rows(params["embedding"], facts.rows)))
     ]
-    sampling = Run(dataset, kg.get_config(run.config, {"embedding.sample_above": 0}))
-    (sample,) = next(embedding_phase.embedding_phase(sampling, params, None).steps((0, 0))).parts
+    (sample,) = next(embedding_histories.steps(run, Pruning(run), (0, 0))).parts
     moved = (updates.adam(), layout, state)
     programs = {
         "pretrain": pretrain_phase._gradient.jitted.lower(layout, state.params, facts, 0.1, 0.1),
         "update some rows": updates.update.jitted.lower(
             *moved, some_rows, facts.rows, 0.1, 0.5, 1.0
         ),
-        "embedding": embedding_phase._gradient.jitted.lower(*step),
-        "sampled": embedding_phase._gradient.jitted.lower(*step[:4], sample, 0.1),
+        "rounds": embedding_rounds.gradient.jitted.lower(*step),
+        "histories": embedding_histories.gradient.jitted.lower(*step[:4], sample, 0.1, 0.1),
         "update all rows": updates.update.jitted.lower(
             *moved, [(1.0, state.params)], None, 0.1, 0.5, 1.0
         ),

@@ -80,7 +80,9 @@ def test_with_room_to_spare_the_walk_and_the_subgraph_are_exact():
 
 def test_interest_sets_are_chains_of_true_edges():
     graph, facts = random_graph(1, 30, 90)
-    queries = sample_queries(graph, np.arange(31), np.zeros(31), hops=3, triples=4)
+    queries = sample_queries(
+        graph, np.arange(31), np.zeros(31), hops=3, triples=4, num_candidates=31
+    )
     assert queries.set_mask[:, 2].any() and not queries.set_mask[graph.spare_node].any()
     for query, hop, slot in np.argwhere(queries.set_mask):
         start = queries.set_tails[query, hop - 1, slot] if hop else query

@@ -5,38 +5,12 @@ from planted import SMALL, film_tables
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.networks.layers import Convolution
-from kg_gcnr_jax.sampling import neighbourhoods
-from kg_gcnr_jax.training import choices
+from kg_gcnr_jax.training import choices, encoder_choices
 from kg_gcnr_jax.training.phases import embedding as embedding_phase
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime import memory
 
 SAMPLED = {"embedding.sample_above": 0, "paths.enabled": False}
-
-
-def test_sampled_neighbours_average_to_the_whole_convolution(films, monkeypatch):
-    monkeypatch.setattr(neighbourhoods, "HISTORY", 4)  # Too few for any user's edges.
-    run, rng = Run(films.dataset, films.config), np.random.default_rng(0)
-    params = jax.tree.map(np.copy, films.params["embedding"])
-    table = params["table"] = 0.01 * (rng.normal(size=params["table"].shape) + 1).astype("f4")
-    params["convolutions_0"]["others"] = np.eye(table.shape[1], dtype="f4")
-    exact = np.asarray(run.ranker({"embedding": params}).vectors.layers)
-    heads = films.dataset.users.start + np.arange(5)
-    queries, items = run.view.builder.queries(heads, np.zeros(5, int)), np.arange(0, 120, 3)
-
-    @jax.jit
-    def convolve(around, table):
-        arguments = (around, table[around.rows], table.__getitem__)
-        return run.scorer.embed(params, "convolve_sample", *arguments)
-
-    def estimate():
-        given = (run.view.graph, run.learned, queries, items, rng)
-        around, asked, candidates = neighbourhoods.sample_neighbourhood(*given)
-        assert len(np.unique(around.rows)) == len(around.rows)
-        return np.asarray(convolve(around, table))[:, np.r_[asked.heads, candidates]]
-
-    errors = np.stack([estimate() for _ in range(300)]) - exact[None, :, np.r_[heads, items]]
-    assert np.abs(errors.mean(0)).max() < 0.1 * np.abs(errors).max() < 0.003
 
 
 def test_sampled_steps_learn_the_planted_genres_from_a_random_table():
@@ -51,18 +25,17 @@ def test_a_sampled_step_is_no_larger_on_a_larger_graph():
         pairs = np.random.default_rng(0).integers(users, size=(2, 5 * users))
         dataset = kg.read(interactions={"user": pairs[0], "item": pairs[1]})
         config = kg.get_config(SMALL, SAMPLED | {"embedding.candidates": 128})
-        steps = embedding_phase.embedding_phase(
-            Run(dataset, config), {"embedding": {}}, None
-        ).steps((0, 0))
+        run = Run(dataset, choices.resolve(config, dataset))
+        steps = embedding_phase.embedding_phase(run, {"embedding": {}}, None).steps((0, 0))
         step = next(steps)
         steps.close()
         return jax.tree.map(np.shape, (step.parts, step.rows))
 
-    assert sizes(500) == sizes(5000)
+    assert sizes(2000) == sizes(20_000)
 
 
 def test_an_own_convolution_gets_the_whole_graph_and_so_fewer_steps(films, monkeypatch):
-    monkeypatch.setattr(choices, "_convolution_cost", lambda dataset: 10**6)
+    monkeypatch.setattr(encoder_choices, "_convolution_cost", lambda dataset: 10**6)
     built_in, own = (
         choices.resolve(kg.get_config(), films.dataset, modules).embedding.steps
         for modules in (None, kg.Modules(convolution=Convolution()))

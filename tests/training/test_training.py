@@ -9,10 +9,11 @@ from planted import SMALL, as_table, fact_tables, film_tables
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.config import flatten
 from kg_gcnr_jax.sampling.candidates import sample_nodes
-from kg_gcnr_jax.training import choices, sequence
+from kg_gcnr_jax.training import choices, encoder_choices, sequence
 from kg_gcnr_jax.training.phases import embedding as embedding_phase
+from kg_gcnr_jax.training.phases import embedding_histories
 from kg_gcnr_jax.training.phases import paths as path_phase
-from kg_gcnr_jax.training.phases.factors import Factors, candidate_factors
+from kg_gcnr_jax.training.phases.factors import Factors
 from kg_gcnr_jax.training.phases.pruning import Pruning
 from kg_gcnr_jax.training.progress import Progress
 from kg_gcnr_jax.training.run import Run
@@ -157,14 +158,13 @@ def test_an_accelerators_whole_batch_gives_the_gradient_of_a_cpus_loop(
 
 
 def test_an_explicit_setting_is_used_and_recorded_as_given(films, monkeypatch):
-    monkeypatch.setattr(choices, "MANY_INTERACTIONS", 1)
-    chosen, given = (kg.get_config(SMALL, {"embedding.n3": n3}) for n3 in (-1, 0.05))
-    assert choices.resolve(chosen, films.dataset).embedding.n3 == 0.3
+    monkeypatch.setattr(encoder_choices, "MANY_INTERACTIONS", 1)
+    chosen, given = (kg.get_config(SMALL, {"embedding.n3": n3}) for n3 in (-1, 0.0))
+    assert choices.resolve(chosen, films.dataset).embedding.n3 == 0.1
     run = Run(films.dataset, choices.resolve(given, films.dataset))
-    factors = next(candidate_factors(films.dataset, 16, np.random.default_rng(0)))
-    monkeypatch.setattr(embedding_phase, "_gradient", lambda *arguments: arguments[-1])
-    phase = embedding_phase.embedding_phase(run, films.params, factors)
-    assert phase.gradient(None, None) == run.config.embedding.n3 == 0.05
+    monkeypatch.setattr(embedding_histories, "gradient", lambda *arguments: arguments[-2])
+    phase = embedding_phase.embedding_phase(run, films.params, None)
+    assert phase.gradient(None, None) == run.config.embedding.n3 == 0
 
 
 def test_a_budget_with_no_time_gives_the_quick_model_and_says_what_it_lacks(facts, capsys):
@@ -190,14 +190,16 @@ def test_a_path_score_that_the_budget_cut_short_stays_only_if_it_helps(films):
 
 def test_the_papers_config_trains_each_of_its_parts_and_finds_the_genres():
     small = {"embedding.width": 16, "embedding.triples": 4, "embedding.batch_size": 64}
-    config = kg.get_config("paper", small | {"embedding.steps": 20, "checks.per_phase": 1})
+    config = kg.get_config(
+        "paper", small | {"embedding.shortlist": 8, "embedding.steps": 20, "checks.per_phase": 1}
+    )
     model = kg.train(kg.read(**film_tables()), config, verbose=False)
     params = model.params["embedding"]
     assert "paths" not in model.params
     started_at_zero = (
         params["convolutions_0"]["others"],
         params["encoder"]["hop_gates"],
-        params["encoder"]["TransformerBlock_0"]["Dense_2"]["kernel"],
+        params["encoder"]["block"]["output"]["kernel"],
         params["candidate_interests"]["hop_gates"],
     )
     assert all(part.any() for part in started_at_zero)
@@ -205,11 +207,10 @@ def test_the_papers_config_trains_each_of_its_parts_and_finds_the_genres():
 
 
 def test_with_many_interactions_the_factors_are_fitted_once_and_the_table_moves_far(monkeypatch):
-    monkeypatch.setattr(choices, "MANY_INTERACTIONS", 1000)
+    monkeypatch.setattr(encoder_choices, "MANY_INTERACTIONS", 1000)
     monkeypatch.setattr(Factors, "shift", None)
     model = train(film_tables(), {"paths.enabled": False, "embedding.steps": 30})
-    assert choices.encoder_speeds(model.config, model.dataset)["table"] > 1
-    assert model.params["embedding"]["layer_weights"].tolist() == [1, 1]
+    assert encoder_choices.encoder_speeds(model.config, model.dataset, kg.Modules())["table"] > 1
     assert np.mean([int(item[1:]) % 4 == 1 for item in model.recommend("u1")["item"]]) >= 0.8
 
 

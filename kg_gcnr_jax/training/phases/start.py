@@ -9,9 +9,12 @@ import numpy as np
 from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ranking.scorers import example_inputs
-from kg_gcnr_jax.training.encoder_choices import trains_in_rounds
+from kg_gcnr_jax.training.encoder_choices import refits_factors, trains_in_rounds
 from kg_gcnr_jax.training.phases.factors import LINK, SHARPNESS, Factors, candidate_factors
 from kg_gcnr_jax.training.run import Run
+
+HINT_SCALE = 0.3
+NEIGHBOUR_WEIGHT = 0.5  # Where the table moves far, the convolution takes part from the start.
 
 _init = jit(0)(Scorer.init)
 
@@ -34,13 +37,11 @@ def _cpu() -> Any:
 
 def best_factors(run: Run, params: Params) -> tuple[Factors, Params]:
     """The factors that validation prefers, and the embedding parameters that start from them."""
-    link = LINK if trains_in_rounds(run.config, run.dataset, run.modules) else (1, 0)
-    scales = {"sharpness": [SHARPNESS, 0], "link": [*link, params["embedding"]["link"][2]]}
-    start = params["embedding"] | {name: np.array(at, np.float32) for name, at in scales.items()}
+    start, scale = _around_factors(run, params["embedding"])
 
     def embedding(factors: Factors) -> Params:
         # A trace of the random table lets the columns that the factors left empty start learning.
-        return start | {"table": factors.table + start["table"] / 10}
+        return start | {"table": scale * factors.table + start["table"] / 10}
 
     def quality(factors: Factors) -> Any:
         return run.validate({"embedding": embedding(factors), "mix": params["mix"]}).sum()
@@ -48,3 +49,20 @@ def best_factors(run: Run, params: Params) -> tuple[Factors, Params]:
     width = run.config.embedding.width
     best = max(candidate_factors(run.dataset, width, run.rng("pretrain")), key=quality)
     return best, embedding(best)
+
+
+def _around_factors(run: Run, embedding: Params) -> tuple[Params, float]:
+    """The other parameters that suit the factors, and the factors' scale."""
+    config, level = run.config.embedding, embedding["link"][2]
+    sharpness, link, scale = SHARPNESS, LINK, 1.0
+    if config.learning_rate and not trains_in_rounds(run.config, run.dataset, run.modules):
+        link = (1.0, 0.0)
+        if run.dataset.task.timed:  # Order will matter more, so the factors are only a hint.
+            sharpness, scale = 0.0, HINT_SCALE
+        if config.layers and not refits_factors(run.config, run.dataset):
+            others = NEIGHBOUR_WEIGHT * np.eye(config.width, dtype=np.float32)
+            embedding = embedding | {
+                "convolutions_0": embedding["convolutions_0"] | {"others": others}
+            }
+    scales = {"sharpness": [sharpness, 0], "link": [*link, level]}
+    return embedding | {name: np.array(at, np.float32) for name, at in scales.items()}, scale

@@ -10,6 +10,7 @@ from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.files import damage_of
 
 FORMAT_VERSION = 2
+SEPARATOR = "-"  # Between the keys in an array's name.
 
 
 class Snapshot(NamedTuple):
@@ -33,12 +34,12 @@ class Snapshot(NamedTuple):
 
     def flat(self, name: str) -> dict[str, np.ndarray]:
         """The tree of that name, which is a dict of arrays."""
-        found = ((key.partition("-"), array) for key, array in self.arrays.items())
+        found = ((key.partition(SEPARATOR), array) for key, array in self.arrays.items())
         return {key: array for (tree, _, key), array in found if tree == name}
 
 
 def _name(path: Any) -> str:
-    return jax.tree_util.keystr(path, simple=True, separator="-")
+    return jax.tree_util.keystr(path, simple=True, separator=SEPARATOR)
 
 
 class Checkpoints:

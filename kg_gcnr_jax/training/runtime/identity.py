@@ -13,9 +13,9 @@ from ml_collections import ConfigDict
 
 from kg_gcnr_jax.config import get_config, model_settings
 from kg_gcnr_jax.dataset.dataset import PARTS, Dataset
-from kg_gcnr_jax.inference.migrations import config_from_format_1
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.training.runtime.checkpoints import FORMAT_VERSION
+from kg_gcnr_jax.training.runtime.migrations import settings_from_format_1
 
 PACKAGES = ("kg-gcnr", "jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "numba")
 
@@ -81,9 +81,7 @@ def differences(before: dict[str, Any], run: RunIdentity) -> list[str]:
     """How a run differs from the one that `before` describes."""
     now = describe(run)
     if before.get("format_version", 1) == 1:  # It described fewer parts of the data.
-        config = config_from_format_1(before["config"], run.dataset)
-        if config["paths"]["hidden_share"] == 0.08:  # Its own choice for large data; either serves.
-            config["paths"] = config["paths"] | {"hidden_share": run.config.paths.hidden_share}
+        config = settings_from_format_1(before["config"], run.config)
         before = before | {"config": config, "data": now["data"] | before["data"]}
     old, new = essence(before), essence(now)
     changed = [name for name in old | new if old.get(name) != new.get(name)]

@@ -15,6 +15,7 @@ from kg_gcnr_jax.inference.saving import require_free
 from kg_gcnr_jax.training.runtime import hosts, identity
 from kg_gcnr_jax.training.runtime.checkpoints import Checkpoints, Snapshot
 from kg_gcnr_jax.training.runtime.logs import Log, logging_to
+from kg_gcnr_jax.training.runtime.migrations import checkpoint_from_format_1
 
 DESCRIPTION, CHECKPOINTS, LOCK = "run.json", "checkpoints", ".lock"
 MOST_NAMED = 6  # Differences, in a refusal.
@@ -48,6 +49,8 @@ def opened(workdir: Location | None, run: identity.RunIdentity) -> Iterator[Work
             _require_same(
                 saved.metadata["run"], run, f"{workdir} holds another, unfinished run", way_out
             )
+            if saved.metadata["format_version"] == 1:
+                saved = checkpoint_from_format_1(saved, run.dataset)
         if not hosts.is_first():
             yield Workdir(checkpoints=checkpoints, saved=saved)
             return
