@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
+from kg_gcnr_jax.content.summaries import content_vectors
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges, among, both_ways
 from kg_gcnr_jax.dataset.known import KnownRows
@@ -65,6 +66,24 @@ def folded(
         _fold_likes(table, dataset, known, fold_in, learned)
     learned = learned | np.pad(table.any(1), (0, len(learned) - len(table)))
     return params | {"embedding": embedding | {"table": table}}, learned
+
+
+def with_content_rows(
+    dataset: Dataset, params: Params, learned: np.ndarray
+) -> tuple[Params, np.ndarray]:
+    """Gives each candidate that has no row the one that its content suggests, as layer 0."""
+    size = dataset.num_candidates
+    if "embedding" not in params or dataset.content.summaries is None or learned[:size].all():
+        return params, learned
+    content, table = content_vectors(dataset)[:size], np.array(params["embedding"]["table"])
+    described = content.any(1)
+    known, new = (np.flatnonzero(described & side) for side in (learned[:size], ~learned[:size]))
+    if not len(known):
+        return params, learned
+    table[new] = content[new] @ _ridge(content[_spread(known)], table[_spread(known)])[0]
+    learned = learned.copy()
+    learned[new] = True
+    return params | {"embedding": params["embedding"] | {"table": table}}, learned
 
 
 def _fold_likes(

@@ -34,6 +34,11 @@ def refits_factors(config: ConfigDict, dataset: Dataset) -> bool:
     return factorises(config, dataset) and few
 
 
+def has_far_to_go(dataset: Dataset) -> bool:
+    """Whether pre-training is only a hint: it sees neither order nor a head's other facts."""
+    return dataset.task.timed or dataset.task.both_ends
+
+
 def trains_in_rounds(config: ConfigDict, dataset: Dataset, own: Modules) -> bool:
     """Rather than on histories, whose sampled convolution is one layer of the built-in kind."""
     if config.embedding.layers > 1 or own.convolution is not None:
@@ -64,8 +69,7 @@ def encoder_speeds(config: ConfigDict, dataset: Dataset, own: Modules) -> dict[s
     if trains_in_rounds(config, dataset, own):
         speeds |= dict.fromkeys(("sharpness", "link", "layer_weights"), 10.0) | {"hop_gates": 1.0}
         return speeds | {"table": 0.2} if refits_factors(config, dataset) else speeds
-    has_far_to_go = dataset.task.timed or dataset.task.both_ends
-    return speeds | {"table": 5.0 if has_far_to_go else 2.5, "relations": 3.0}
+    return speeds | {"table": 5.0 if has_far_to_go(dataset) else 2.5, "relations": 3.0}
 
 
 def encoder_questions(config: ConfigDict, dataset: Dataset, own: Modules) -> float:

@@ -45,6 +45,7 @@ class Phase:
     gradient: Callable[[Params, Any], tuple[Array, Params]]  # Of the loss, for a step's rows.
     validate: Callable[[Params], np.ndarray]  # A figure for each held-out case; higher is better.
     averaged: bool = False  # Whether checks judge a running mean of the parameters.
+    on_trial: bool = False  # Whether its start is so good that it may not help.
     layout: Layout = dataclasses.field(default_factory=Layout)
     # What checks leave for `steps` to read, and so a checkpoint must hold.
     notes: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
@@ -71,6 +72,10 @@ class _Best:
     stale_checks: int = 0
     # Until a check beats the start: the last one's figure. A climb out of a dip is not stale.
     dip: float | None = math.inf
+
+    @property
+    def beats_start(self) -> bool:
+        return self.dip is None
 
     def offer(self, params: Params, figures: np.ndarray) -> None:
         gains = figures - self.figures
@@ -113,8 +118,11 @@ def fit(phase: Phase, schedule: Schedule, progress: Progress) -> Params:
                 monitor.check(phase.name, loop.count, loop.mean_loss(), figures)
                 if schedule.finished:
                     break
-                schedule.checked(loop.best.stale_checks, now)
+                on_trial = phase.on_trial and not loop.best.beats_start
+                schedule.checked(loop.best.stale_checks, now, on_trial)
             progress.pause(loop.contents)
+    if not loop.best.beats_start:
+        monitor.no_gain(phase.name, saved=1 - schedule.end)
     return loop.best.params
 
 
@@ -136,6 +144,8 @@ class _Loop:
         params, layout = phase.start, phase.layout
         best = _Best(params, phase.validate(params))
         state = first_state(phase.optimiser, phase.averaged, layout, layout.put(params))
+        if phase.on_trial:
+            schedule.start_trial()
         return cls(phase, state, best, schedule)
 
     @classmethod

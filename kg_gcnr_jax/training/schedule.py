@@ -15,6 +15,7 @@ RATE_CURVE = optax.join_schedules(
     ],
     [1 - COOL_DOWN],  # type: ignore[list-item]
 )
+TRIAL_CHECKS = 4  # Under a budget, a phase on trial is checked this many times as often.
 WORK_PER_CHECK = 4  # Under a budget, steps get at least this many times a check's seconds.
 
 
@@ -30,7 +31,7 @@ class Schedule:
     progress: float = 0.0
     end: float = 1.0
     cool_down: float = COOL_DOWN  # The last stretch, over which the rate falls to zero.
-    _next_check: int = 1
+    _next_check: float = 1
     _started: float = math.nan
     _stepped: float = math.nan
     _check_seconds: float = 0.0
@@ -56,6 +57,11 @@ class Schedule:
         reached = self.progress >= self._next_check / self.checks
         return self.finished or (reached and self._stepped >= self._no_check_before)
 
+    def start_trial(self) -> None:
+        """For a phase that may not help at all, so that validation can say so early."""
+        if math.isfinite(self.deadline):
+            self._next_check = 1 / TRIAL_CHECKS
+
     def advance(self, steps: int, now: float) -> None:
         self._stepped = now
         if steps == 1:  # Compiling is paid for by all phases together.
@@ -66,11 +72,12 @@ class Schedule:
         if (self.end - by_clock) * seconds < self._check_seconds:  # The last would follow at once.
             self._no_check_before = math.inf
 
-    def checked(self, stale_checks: int, now: float) -> None:
+    def checked(self, stale_checks: int, now: float, on_trial: bool = False) -> None:
         self._check_seconds = now - self._stepped  # To leave room for the last one.
         if math.isfinite(self.deadline):
             self._no_check_before = now + WORK_PER_CHECK * self._check_seconds
-        self._next_check = int(self.progress * self.checks + 1e-9) + 1
-        stretch = 1 / self.checks
+        often = TRIAL_CHECKS if on_trial and math.isfinite(self.deadline) else 1
+        self._next_check = (int(self.progress * self.checks * often + 1e-9) + 1) / often
+        stretch = 1 / (self.checks * often)
         if stale_checks == self.patience and self.progress + stretch < self.end:
             self.end, self.cool_down = self.progress + stretch, stretch / self.rate

@@ -6,7 +6,8 @@ from planted import SMALL, film_tables
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.networks.layers import Convolution
 from kg_gcnr_jax.training import choices, encoder_choices
-from kg_gcnr_jax.training.phases import embedding as embedding_phase
+from kg_gcnr_jax.training.phases import embedding_histories
+from kg_gcnr_jax.training.phases.pruning import Pruning
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime import memory
 
@@ -26,7 +27,7 @@ def test_a_sampled_step_is_no_larger_on_a_larger_graph():
         dataset = kg.read(interactions={"user": pairs[0], "item": pairs[1]})
         config = kg.get_config(SMALL, SAMPLED | {"embedding.candidates": 128})
         run = Run(dataset, choices.resolve(config, dataset))
-        steps = embedding_phase.embedding_phase(run, {"embedding": {}}, None).steps((0, 0))
+        steps = embedding_histories.steps(run, Pruning(run), (0, 0))
         step = next(steps)
         steps.close()
         return jax.tree.map(np.shape, (step.parts, step.rows))

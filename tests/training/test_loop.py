@@ -16,7 +16,7 @@ from kg_gcnr_jax.training.steps import take_rows
 OPTIMISER = optax.scale_by_rss()
 
 
-def climb(validate, schedule, rows=None):
+def climb(validate, schedule, rows=None, on_trial=False):
     """Each step raises the table's rows, and `validate` judges the first."""
 
     def gradient(params, _):
@@ -27,7 +27,7 @@ def climb(validate, schedule, rows=None):
 
     start = {"table": np.zeros(4, np.float32)}
     phase = Phase(
-        "paths", start, OPTIMISER, 1.0, steps, gradient, lambda p: validate(p["table"][:1])
+        "paths", start, OPTIMISER, 1.0, steps, gradient, lambda p: validate(p["table"][:1]), on_trial=on_trial
     )
     clock = Clock(0.0)
     monitor = Monitor({"paths": 1.0}, clock, math.inf, lambda record: None, verbose=False)
@@ -44,6 +44,12 @@ def test_a_slow_climb_out_of_a_first_dip_is_not_stopped():
     _, history = climb(lambda x: x - 20 * (x > 0), Schedule(400, math.inf, 1, 20, patience=2))
     assert [record["valid"] < 0 for record in history[1:4]] == [True] * 3
     assert history[-1]["step"] == 400 and history[-1]["valid"] > 0
+
+
+def test_a_phase_on_trial_that_does_not_help_gives_up_most_of_its_budget_and_says_so():
+    params, history = climb(lambda x: -x, Schedule(640, 1e12, 1, 8, patience=3), on_trial=True)
+    assert history[-1]["no_gain"] == "paths" and history[-2]["step"] <= 640 / 6
+    assert not params["table"].any()
 
 
 def test_training_runs_all_its_steps_while_validation_rises():

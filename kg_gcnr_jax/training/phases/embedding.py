@@ -11,6 +11,7 @@ from kg_gcnr_jax.training.loop import Phase
 from kg_gcnr_jax.training.phases import embedding_histories, embedding_rounds
 from kg_gcnr_jax.training.phases.factors import Factors
 from kg_gcnr_jax.training.phases.pruning import Pruning
+from kg_gcnr_jax.training.phases.start import start_for_histories
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.steps import adam
 
@@ -35,7 +36,7 @@ def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
 
     return Phase(
         name="embedding",
-        start=params["embedding"],
+        start=params["embedding"] if in_rounds else start_for_histories(run, params["embedding"]),
         optimiser=adam(not in_rounds, **encoder_speeds(run.config, run.dataset, run.modules)),
         learning_rate=config.learning_rate,
         steps=(
@@ -46,6 +47,7 @@ def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
         gradient=gradient,
         validate=validate,
         averaged=in_rounds,  # Otherwise the mean of a row that few steps touch would lag behind.
+        on_trial=factors is not None,
         layout=run.layout,
         notes=pruning.masks,
     )

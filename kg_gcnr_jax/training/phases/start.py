@@ -9,12 +9,12 @@ import numpy as np
 from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ranking.scorers import example_inputs
-from kg_gcnr_jax.training.encoder_choices import refits_factors, trains_in_rounds
+from kg_gcnr_jax.training.encoder_choices import has_far_to_go, refits_factors
 from kg_gcnr_jax.training.phases.factors import LINK, SHARPNESS, Factors, candidate_factors
 from kg_gcnr_jax.training.run import Run
 
 HINT_SCALE = 0.3
-NEIGHBOUR_WEIGHT = 0.5  # Where the table moves far, the convolution takes part from the start.
+NEIGHBOUR_WEIGHT = 0.5
 
 _init = jit(0)(Scorer.init)
 
@@ -37,11 +37,12 @@ def _cpu() -> Any:
 
 def best_factors(run: Run, params: Params) -> tuple[Factors, Params]:
     """The factors that validation prefers, and the embedding parameters that start from them."""
-    start, scale = _around_factors(run, params["embedding"])
+    scales = {"sharpness": [SHARPNESS, 0], "link": [*LINK, params["embedding"]["link"][2]]}
+    start = params["embedding"] | {name: np.array(at, np.float32) for name, at in scales.items()}
 
     def embedding(factors: Factors) -> Params:
         # A trace of the random table lets the columns that the factors left empty start learning.
-        return start | {"table": scale * factors.table + start["table"] / 10}
+        return start | {"table": factors.table + start["table"] / 10}
 
     def quality(factors: Factors) -> Any:
         return run.validate({"embedding": embedding(factors), "mix": params["mix"]}).sum()
@@ -51,18 +52,19 @@ def best_factors(run: Run, params: Params) -> tuple[Factors, Params]:
     return best, embedding(best)
 
 
-def _around_factors(run: Run, embedding: Params) -> tuple[Params, float]:
-    """The other parameters that suit the factors, and the factors' scale."""
-    config, level = run.config.embedding, embedding["link"][2]
-    sharpness, link, scale = SHARPNESS, LINK, 1.0
-    if config.learning_rate and not trains_in_rounds(run.config, run.dataset, run.modules):
-        link = (1.0, 0.0)
-        if run.dataset.task.timed:  # Order will matter more, so the factors are only a hint.
-            sharpness, scale = 0.0, HINT_SCALE
-        if config.layers and not refits_factors(run.config, run.dataset):
-            others = NEIGHBOUR_WEIGHT * np.eye(config.width, dtype=np.float32)
-            embedding = embedding | {
-                "convolutions_0": embedding["convolutions_0"] | {"others": others}
-            }
-    scales = {"sharpness": [sharpness, 0], "link": [*link, level]}
-    return embedding | {name: np.array(at, np.float32) for name, at in scales.items()}, scale
+def start_for_histories(run: Run, embedding: Params) -> Params:
+    """The pre-trained parameters, with room for the encoder to learn.
+
+    A table that knows the answers by heart leaves the other parts no error to learn from. Scaled
+    down, it ranks as before, but is only a hint. The convolution takes part from the first step.
+    """
+    config = run.config.embedding
+    start = embedding | {"link": np.array([1, 0, embedding["link"][2]], np.float32)}
+    if has_far_to_go(run.dataset):
+        start["table"] = HINT_SCALE * start["table"]
+        start["loop_scores"] = HINT_SCALE**2 * start["loop_scores"]
+        start["sharpness"] = np.zeros(2, np.float32)
+    if config.layers and not refits_factors(run.config, run.dataset):
+        others = NEIGHBOUR_WEIGHT * np.eye(config.width, dtype=np.float32)
+        start["convolutions_0"] = start["convolutions_0"] | {"others": others}
+    return start

@@ -66,6 +66,12 @@ class Monitor:
             shown = [f"{name} {value:.4f}" for name, value in named.items() if value is not None]
             self.say(", ".join([f"{phase}: step {step}", *shown, self._time_left()]))
 
+    def no_gain(self, phase: str, saved: float) -> None:
+        """`saved` is the share of its time that the phase gave up."""
+        self.record(no_gain=phase)
+        passed_on = f" It leaves {saved:.0%} of its time to the other parts." if saved else ""
+        self.say(f"The {phase} phase did not improve validation on this data.{passed_on}")
+
     def close(self) -> None:
         self._bar.close()
 
