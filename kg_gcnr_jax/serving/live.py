@@ -1,6 +1,8 @@
 """The model that answers now: a run, with the event log's rows, replaced as either changes."""
 
 import contextlib
+import dataclasses
+import gc
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +22,9 @@ Body = Mapping[str, Sequence[Any]]  # The keywords of `update`, each table a lis
 Outcome = list[str] | Exception  # A request's notes, or why it was refused.
 Stamp = list[tuple[Any, ...]]
 
+# Up to this many edges, saved vectors are passed over. Building them compiles the convolution,
+# which the first event that rebuilds the graph would otherwise have to.
+MOST_REBUILT = 3_000_000
 _WORTH_TELLING = ("warning", "left out", "dropped")
 
 
@@ -32,7 +37,7 @@ class LiveModel:
         self.run, self.log, self._tell, self._modules = run, log, tell, modules
         self.switches, self._writing = 0, threading.Lock()
         self._stamp = self._seen = _stamp_of(run)
-        model = load(run, modules, in_memory=True)
+        model = self._loaded()
         try:
             log.keep_in_place()
         except Unwritable as error:
@@ -63,7 +68,7 @@ class LiveModel:
             self._tell(f"Did not switch to the new model in {self.run}. {error}")
 
     def _switch(self) -> None:
-        model = load(self.run, self._modules, in_memory=True)
+        model = self._loaded()
         if _stamp_of(self.run) != self._stamp:
             return  # It changed again while it was read.
         if model.dataset.task.asker != self.model.dataset.task.asker:
@@ -73,7 +78,13 @@ class LiveModel:
         with self._writing:
             self.model = _ready(self._caught_up(model, writes)[0], model)
         self.switches += 1
+        gc.collect()  # The old model's arrays may hang on a cycle, and the collector seldom runs.
         self._tell(f"Switched to the new model in {self.run}.")
+
+    def _loaded(self) -> Model:
+        """In memory, since someone may write over the files of a model that is being served."""
+        model = load(self.run, self._modules, in_memory=True)
+        return model if len(model.dataset.train) > MOST_REBUILT else dataclasses.replace(model)
 
     def _caught_up(self, model: Model, write: int) -> tuple[Model, int]:
         backlog = self.log.since(write)
