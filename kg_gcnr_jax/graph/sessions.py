@@ -7,6 +7,9 @@ from kg_gcnr_jax.graph.neighbour_lists import NeighbourLists
 from kg_gcnr_jax.graph.overlay import with_lists
 from kg_gcnr_jax.graph.repeats import ONCE_JUST_NOW, REPEAT_COLUMNS
 
+# In steps. A model that never saw a time would all but ignore the first of two items at age 1.
+UNTIMED_SPAN = 100
+
 
 def with_session(
     graph: Graph, user: int, relation: int, items: np.ndarray, num_items: int, basis: np.ndarray
@@ -18,13 +21,14 @@ def with_session(
     is_event = own.neighbours < num_items
     restated = (own.relations == relation) & np.isin(own.neighbours, newest_first)
     session = _session(own, newest_first, relation, restated)
-    events = _one_after_another(session, _edges(own, is_event & ~restated))
+    is_timed = len(graph.timeline.times) > 0
+    events = _one_after_another(session, _edges(own, is_event & ~restated), is_timed)
     joined = NeighbourLists.joined([_edges(own, ~is_event), *events])
     counts = np.bincount(joined.relations, minlength=len(basis))
     merged = joined._replace(
         offsets=joined.offsets[[0, -1]],
         shares=(counts[joined.relations] ** -0.5).astype(np.float32),
-        profiles=_profile(own, counts, basis, is_timed=len(graph.timeline.times) > 0),
+        profiles=_profile(own, counts, basis, is_timed),
     )
     return with_lists(graph, np.array([user]), [merged])
 
@@ -49,12 +53,14 @@ def _edges(own: NeighbourLists, kept: np.ndarray) -> NeighbourLists:
     return NeighbourLists._make([np.array([0, kept.sum()]), *by_edge, own.profiles])
 
 
-def _one_after_another(session: NeighbourLists, earlier: NeighbourLists) -> list[NeighbourLists]:
+def _one_after_another(
+    session: NeighbourLists, earlier: NeighbourLists, is_timed: bool
+) -> list[NeighbourLists]:
     """The session's items lie as far apart as the earlier rows do on average, times or none."""
     size = len(session.neighbours)
     steps = np.arange(size, dtype=np.float32)
     earlier_steps = size + earlier.ages * max(len(earlier.neighbours) - 1, 0)
-    span = np.float32(max(size + len(earlier.neighbours) - 1, 1))
+    span = np.float32(max(size + len(earlier.neighbours) - 1, 1 if is_timed else UNTIMED_SPAN))
     return [
         session._replace(ages=steps / span, lags=steps),
         earlier._replace(ages=earlier_steps / span, lags=earlier.lags + size),
