@@ -30,7 +30,9 @@ def reindexed(dataset: Dataset, before: Dataset, moved: bool) -> Dataset:
     content = dataset.content
     if content.summaries is None:  # The mix has no weight for a source that training lacked.
         return dataset
-    changed = _differ(dataset, before) | moved & ~content.summaries.any(1)
+    changed = _differ(dataset, before)
+    if moved:  # An entity that became an item brings its words and facts along.
+        changed |= _has_content(dataset) & ~content.summaries.any(1)
     if not changed.any():
         return dataset
     sources = {name: one for name, one in features_of(dataset).items() if name in content.likeness}
@@ -38,15 +40,20 @@ def reindexed(dataset: Dataset, before: Dataset, moved: bool) -> Dataset:
         name: _relinked(table, sources.get(name), changed)
         for name, table in content.likeness.items()
     }
-    summaries = content.summaries * ~changed[:, None]
-    if sources:
-        summaries = placed(summaries, sources.values(), np.flatnonzero(changed))
+    if not sources:
+        return _with(dataset, likeness, np.zeros_like(content.summaries))
+    summaries = placed(content.summaries, sources.values(), np.flatnonzero(changed))
     return _with(dataset, likeness, summaries)
 
 
 def _with(dataset: Dataset, likeness: dict[str, Matrix], summaries: np.ndarray | None) -> Dataset:
     content = dataclasses.replace(dataset.content, likeness=likeness, summaries=summaries)
     return dataclasses.replace(dataset, content=content)
+
+
+def _has_content(dataset: Dataset) -> np.ndarray:
+    matrices = (item_facts(dataset), *dataset.content.texts.values())
+    return np.any([np.diff(one.indptr[: dataset.num_candidates + 1]) for one in matrices], axis=0)
 
 
 def _differ(dataset: Dataset, before: Dataset) -> np.ndarray:

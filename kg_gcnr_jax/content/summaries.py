@@ -21,6 +21,7 @@ def content_vectors(dataset: Dataset, width: int = WIDTH) -> np.ndarray:
     vectors = np.zeros((dataset.entities.stop, width), np.float32)
     if dataset.content.summaries is not None:
         own = unit_rows(dataset.content.summaries[:, :width])
+        own[dataset.content.unlisted] = 0
         vectors[:, : own.shape[1]] = unit_rows(item_facts(dataset).T @ own)
         vectors[: len(own), : own.shape[1]] = own
     return vectors
@@ -43,7 +44,6 @@ def fit_summaries(sources: Collection[Features]) -> np.ndarray:
 def placed(summaries: np.ndarray, sources: Collection[Features], rows: np.ndarray) -> np.ndarray:
     """With `rows` put anew among the others, by Nyström's formula."""
     result = summaries.copy()
-    result[rows] = 0
     narrow = [_narrowed(features, rows) for features in sources]
     sums = _likeness_times([features[rows] for features in narrow], narrow, result)
     result[rows] = sums @ np.linalg.pinv(result.T @ result, 1e-5, hermitian=True)

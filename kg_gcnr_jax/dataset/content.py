@@ -19,7 +19,7 @@ _PARTS_OF_MATRIX = ("data", "indices", "indptr")
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Content:
-    """A row is an item or an entity, never a user. Nothing here depends on an interaction."""
+    """A row is an item or an entity, never a user. No likeness depends on an interaction."""
 
     words: list[str] = dataclasses.field(default_factory=list)
     # By column: [row, word] counts, and [candidate, dim] vectors, which are zero where none came.
@@ -28,6 +28,8 @@ class Content:
     # By source: the [candidate, candidate] cosines of near neighbours. Each is symmetric.
     likeness: dict[str, Matrix] = dataclasses.field(default_factory=dict)
     summaries: np.ndarray | None = None  # [candidate, dim]: all the sources, in few dimensions.
+    # [candidate]: those that only a held-out row brought. Even their names tell of that row.
+    unlisted: np.ndarray | None = None
 
     def moved(self, moves: np.ndarray, num_rows: int, num_candidates: int) -> Self:
         """With each old row at its place in `moves`, or gone if that is `UNKNOWN`."""
@@ -49,6 +51,7 @@ class Content:
                 for name, one in self.likeness.items()
             },
             summaries=None if self.summaries is None else of_candidates(self.summaries),
+            unlisted=None if self.unlisted is None else of_candidates(self.unlisted) > 0,
         )
 
     def without_unused_words(self) -> Self:
@@ -68,8 +71,8 @@ class Content:
         for field in ("texts", "likeness"):
             for place, matrix in enumerate(getattr(self, field).values()):
                 arrays |= {f"{field}_{place}_{p}": getattr(matrix, p) for p in _PARTS_OF_MATRIX}
-        if self.summaries is not None:
-            arrays["summaries"] = self.summaries
+        optional = {"summaries": self.summaries, "unlisted": self.unlisted}
+        arrays |= {name: one for name, one in optional.items() if one is not None}
         fields = ("words", "texts", "vectors", "likeness")
         return {field: list(getattr(self, field)) for field in fields}, arrays
 
@@ -89,12 +92,12 @@ class Content:
             return found
 
         vectors = {name: arrays[f"vectors_{place}"] for place, name in enumerate(text["vectors"])}
-        summaries = arrays.get("summaries")
-        if any(len(one) != candidates for one in (*vectors.values(), summaries) if one is not None):
+        optional = arrays.get("summaries"), arrays.get("unlisted")
+        if any(len(one) != candidates for one in (*vectors.values(), *optional) if one is not None):
             raise ValueError("the vectors belong to another catalogue")
         texts = matrices("texts", (rows, len(text["words"])))
         likeness = matrices("likeness", (candidates, candidates))
-        return cls(text["words"], texts, vectors, likeness, summaries)
+        return cls(text["words"], texts, vectors, likeness, *optional)
 
 
 NO_CONTENT = Content()

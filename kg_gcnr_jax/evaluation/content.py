@@ -26,7 +26,7 @@ class ByContent:
     view: View
 
     def scorer(self, settings: Settings) -> Scores:
-        tables = self.view.dataset.content.likeness
+        tables = self.view.builder.cache.content.tables
         histories = likes_of(self.view, settings.get("fading", 0))
         first, *others = (settings[n] * of.power(settings["power"]) for n, of in tables.items())
         likeness = sum(others, first)

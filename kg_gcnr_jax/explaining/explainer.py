@@ -9,12 +9,12 @@ import jax
 import numpy as np
 
 from kg_gcnr_jax.content.searching import matched_words
-from kg_gcnr_jax.explaining.likeness import Resemblance, ResemblanceFinder
 from kg_gcnr_jax.explaining.paths import KINDS, PathFinder, ways_between
+from kg_gcnr_jax.explaining.resemblances import Resemblance, ResemblanceFinder
 from kg_gcnr_jax.explaining.wording import KNOWN, PRUNED, Path, describe, spell_out
 from kg_gcnr_jax.graph.overlay import without_steps
 from kg_gcnr_jax.ranking.ranker import EditedGraph, Ranker, Request
-from kg_gcnr_jax.sampling.likeness import Link
+from kg_gcnr_jax.sampling.content import Link
 from kg_gcnr_jax.threads import map_ahead
 
 SHOWN = 3  # Paths for each answer.

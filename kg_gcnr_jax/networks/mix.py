@@ -22,7 +22,7 @@ from jaxtyping import Array, Float, Int
 #   trend       with times: the log of one plus the node's recent rows
 #   owned       where items repeat: grows with how often and how lately the head had it
 #   newcomer    when completing: grows with the odds of answering for a first time
-#   and the content score's parts, such as `words history`, which `sampling/likeness.py` names.
+#   and the content score's parts, such as `words history`, which `sampling/content.py` names.
 Evidence = dict[str, Float[Array, "query candidate"]]
 MixParams = dict[str, Any]
 

@@ -148,7 +148,8 @@ class Ranker:
 
     def _score(self, rows: np.ndarray, request: Request, device: Any) -> Scored:
         (heads, relations, among, edit, wish), scorer, params = request, self._padded, self._placed
-        batch = self.builder(edit)(heads, relations, among, "paths" in params)
+        weighs_content = any(self.params["mix"].get("if_new", {}).values())
+        batch = self.builder(edit)(heads, relations, among, "paths" in params, weighs_content)
         wide = _widened(batch, self._num_columns)
         bare, embedding_scores, path_logits = wide._replace(subgraphs=None), None, None
         if "embedding" in params:

@@ -86,6 +86,12 @@ class Background:
         described = (description.ids for description in self.described)
         return ids_by_kind([*targets, *self.tables], *self.listed, *described)
 
+    def lists(self, dataset: Dataset) -> np.ndarray:
+        """[candidate]: those that have a row in a table of items, entities or links."""
+        given = (*self.listed, *(description.ids for description in self.described))
+        rows = np.concatenate([[], *(ids.rows(dataset) for ids in given)])
+        return np.isin(np.arange(dataset.num_candidates), rows)
+
     def edges(self, dataset: Dataset) -> tuple[Edges, Edges]:
         """The facts, and the denied facts."""
         given = sum((table.edges(dataset) for table in self.tables), Edges.of())

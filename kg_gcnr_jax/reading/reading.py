@@ -108,10 +108,14 @@ def _with_content(dataset: Dataset, background: Background) -> Dataset:
     if options.background == "scrambled":
         content = content.moved(_shuffled(dataset), dataset.entities.stop, dataset.num_candidates)
     dataset = indexed(dataclasses.replace(dataset, content=content))
-    tables = dataset.content.likeness.items()
-    if found := [f"{np.count_nonzero(np.diff(of.indptr)):,} by {name}" for name, of in tables]:
-        background.reading.notes.append(f"Candidates that are like others: {', '.join(found)}.")
-    return dataset
+    if not (tables := dataset.content.likeness.items()):
+        return dataset
+    found = (f"{np.count_nonzero(np.diff(table.indptr)):,} by {name}" for name, table in tables)
+    background.reading.notes.append(f"Candidates that are like others: {', '.join(found)}.")
+    is_trained = np.zeros(dataset.num_nodes, bool)
+    is_trained[dataset.train.heads] = is_trained[dataset.train.tails] = True
+    unlisted = ~is_trained[: dataset.num_candidates] & ~background.lists(dataset)
+    return changed(dataset, {"content": dataclasses.replace(dataset.content, unlisted=unlisted)})
 
 
 def _empty(task: Task, relations: list[str]) -> Dataset:

@@ -185,6 +185,9 @@ def _with_content(dataset: Dataset, before: Dataset, background: Background) -> 
     now, then = background.content.placed(dataset, before.names, background.described)
     dataset, before = changed(dataset, {"content": now}), changed(before, {"content": then})
     content = reindexed(dataset, before, moved=before.items is not background.old.items).content
+    if background.described and content.unlisted is not None:
+        unlisted = content.unlisted & ~background.lists(dataset)
+        content = dataclasses.replace(content, unlisted=unlisted)
     return changed(dataset, {"content": content.without_unused_words()})
 
 

@@ -16,8 +16,8 @@ from kg_gcnr_jax.graph.newcomers import Newcomers, likeliest, newcomer_features
 from kg_gcnr_jax.graph.repeats import REPEAT_COLUMNS
 from kg_gcnr_jax.graph.statistics import Statistics
 from kg_gcnr_jax.ops.inputs import Batch, Queries
+from kg_gcnr_jax.sampling.content import ContentIndex, ContentQuestions, Link
 from kg_gcnr_jax.sampling.interests import sample_queries
-from kg_gcnr_jax.sampling.likeness import ContentQuestions, Likeness, Link
 from kg_gcnr_jax.sampling.pruning import NOMINEE_ROOM
 from kg_gcnr_jax.sampling.subgraphs import NodeBuffers, SubgraphShape, cut_subgraphs
 
@@ -45,8 +45,8 @@ class _NodeCache:
         return self.graph.of_nodes(lambda lists: lists.trends, candidates)
 
     @functools.cached_property
-    def likeness(self) -> Likeness:
-        return Likeness.on(self.graph, self.dataset)
+    def content(self) -> ContentIndex:
+        return ContentIndex.on(self.graph, self.dataset)
 
     @functools.cached_property
     def _newcomer_features(self) -> Any:
@@ -85,11 +85,12 @@ class BatchBuilder:
         relations: np.ndarray,
         among: np.ndarray | None = None,
         paths: bool = True,
+        content: bool = True,
     ) -> Batch:
         """`among` [candidate] marks the candidates that subgraphs should make room for."""
         task, size = self.dataset.task, self.dataset.num_candidates
         distinct, which = np.unique(relations, return_inverse=True)
-        content = self.content(heads, relations)
+        of_content = self.content(heads, relations) if content else None
         return Batch(
             queries=self.queries(heads, relations),
             subgraphs=self.subgraphs(heads, relations, among) if paths else None,
@@ -98,14 +99,14 @@ class BatchBuilder:
             owned=self._owned(heads, relations) if task.repeats else None,
             newcomer_odds=self._newcomer_odds(distinct)[which] if task.both_ends else None,
             trends=np.tile(self.cache.trends, (len(heads), 1)) if task.timed else None,
-            content=content.evidence() if content else None,
+            content=of_content.evidence() if of_content else None,
         )
 
     def content(self, heads: np.ndarray, relations: np.ndarray) -> ContentQuestions | None:
         if not self.dataset.content.likeness:
             return None
-        likeness = self.cache.likeness.without(self.unlike) if self.unlike else self.cache.likeness
-        return ContentQuestions(likeness, self.graph, heads, relations)
+        index = self.cache.content.without(self.unlike) if self.unlike else self.cache.content
+        return ContentQuestions(index, self.graph, heads, relations)
 
     def queries(
         self, heads: np.ndarray, relations: np.ndarray, rng: np.random.Generator | None = None

@@ -17,11 +17,13 @@ from catalogues import (
 from planted import SMALL, as_table
 
 import kg_gcnr_jax as kg
+from kg_gcnr_jax.content.summaries import content_vectors
 from kg_gcnr_jax.explaining.explainer import Explainer, explanations
 from kg_gcnr_jax.inference.lookup import Lookup
 from kg_gcnr_jax.ranking.lists import top_lists
 from kg_gcnr_jax.ranking.ranker import EditedGraph, Request
 from kg_gcnr_jax.ranking.text import similar_to_text, with_text
+from kg_gcnr_jax.ranking.view import View
 from kg_gcnr_jax.reporting.text import metrics_table
 from kg_gcnr_jax.training.choices import resolve
 from kg_gcnr_jax.training.phases.paths import path_phase
@@ -73,7 +75,7 @@ def test_a_likeness_is_a_reason_only_if_the_score_falls_without_it(shop):
         without = explainer.scores_without((), [first.link])
         assert without[answer] < explainer.scores_without(())[answer] - 0.005
     mix = ranker.params["mix"]
-    deaf = mix | {"if_new": dict.fromkeys(mix["if_new"], np.float32(0))}
+    deaf = mix | {"if_new": dict.fromkeys(mix["if_new"], np.float32(-0.1))}
     ranker = dataclasses.replace(ranker, params=ranker.params | {"mix": deaf})
     assert not any(dataclasses.replace(explainer, ranker=ranker).resemblances(answers))
 
@@ -83,7 +85,7 @@ def test_the_likeness_to_a_history_is_the_mean_squared_cosine(shop):
     question = builder.content(dataset.users.rows(["u5"]), np.zeros(1, int))
     history = builder.graph.answers(question.heads[0], 0)
     expected = (dataset.content.likeness["words"].toarray()[history] ** 2).mean(0)
-    found = question.evidence()["words history"][0] * question.likeness.faint["words"]
+    found = question.evidence()["words history"][0] * question.index.faint["words"]
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
@@ -136,6 +138,25 @@ def test_rounds_never_teach_that_a_truly_new_item_is_wrong():
     steps.close()
     rivals = subgraphs.nodes.rows[subgraphs.nodes.answerable]
     assert len(rivals) and np.isin(rivals, run.dataset.train.tails).all()
+
+
+def test_a_name_that_only_a_held_out_row_gave_scores_nothing_before_that_row():
+    rows, names = likes(), dict(zip(*titles(range(300)).values(), strict=True))
+    rows = {"user": [*rows["user"], "u0"], "item": [*rows["item"], "i240"]}
+    rows |= {"description": [names[item] for item in rows["item"]]}
+    dataset = kg.read(interactions=rows | {"timestamp": 1_700_000_000 + 60 * np.arange(1441)})
+    run = Run(dataset, resolve(kg.get_config(SMALL), dataset))
+    (item,), question = (
+        dataset.items.rows(["i240"]),
+        (dataset.users.rows(["u12"]), np.zeros(1, int)),
+    )
+
+    def evidence(use):
+        builder = View.of(dataset, run.view.statistics, run.config, use).builder
+        return [of[0, item] for of in builder.content(*question).evidence().values()]
+
+    assert not any(evidence("test")) and all(evidence("answers"))
+    assert not content_vectors(dataset)[item].any()
 
 
 def test_an_entity_with_no_facts_is_completed_from_its_description():

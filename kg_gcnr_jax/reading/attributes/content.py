@@ -177,10 +177,14 @@ def _without_entries(counts: Matrix, gone: np.ndarray) -> Matrix:
 
 
 def without_phrases(content: Content, phrases: Collection[str]) -> Content:
-    """Takes the words of a phrase, such as a user's id, out of each text that has them all."""
+    """Takes the words of a phrase, such as a user's id, out of each text that has them all.
+
+    An item's name stays whole, as its display name does.
+    """
     vocabulary, texts = Vocabulary(content.words), dict(content.texts)
     for columns in (np.unique(vocabulary.rows(words_of(phrase))) for phrase in phrases):
-        for key, counts in texts.items() if len(columns) and UNKNOWN not in columns else ():
+        for key in texts.keys() - {NAME} if len(columns) and UNKNOWN not in columns else ():
+            counts = texts[key]
             owners, in_phrase = counts.tocoo().row, np.isin(counts.indices, columns)
             has_all = np.bincount(owners[in_phrase], minlength=counts.shape[0]) == len(columns)
             texts[key] = _without_entries(counts, in_phrase & has_all[owners])

@@ -22,7 +22,7 @@ from kg_gcnr_jax.networks.mix import (
 )
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.ranker import Scored
-from kg_gcnr_jax.sampling.likeness import CROWD, HISTORY, LIKED, TASTE
+from kg_gcnr_jax.sampling.content import CROWD, HEAD, HISTORY, LIKED, PEERS, TASTE
 from kg_gcnr_jax.training.run import Run
 
 LEADERS = 96  # A question's shortlist has its answers and best rivals, then a sample of the rest.
@@ -36,8 +36,8 @@ STIFFNESS = {
     "if_new": 3,
     "calibration": 0.3,
 }
-# What content is worth for a new item, until validation has enough of those to say otherwise.
-USUAL_IF_NEW = {HISTORY: 0.4, TASTE: 0.7, CROWD: -0.5, LIKED: 0.0}
+# What content is worth for a new candidate, until validation has enough of those to say otherwise.
+USUAL_IF_NEW = {HISTORY: 0.4, TASTE: 0.7, CROWD: -0.5, LIKED: 0.0, HEAD: 0.0, PEERS: 0.7}
 FALLING_COST = 100.0
 LEAST_QUESTIONS = 1024  # Gathered even when time is up; as many as the quick config takes.
 
@@ -65,7 +65,7 @@ def fit_mix(run: Run, params: Params, time_is_up: Callable[[], bool]) -> Params:
     if not run.config.mix.enabled and "embedding" in params:
         params = params | {"mix": _as_trained(params)}
     questions = run.valid_sample(run.config.mix.questions)
-    if run.config.mix.enabled and not run.dataset.task.both_ends:
+    if run.config.mix.enabled:
         params = params | {"mix": _trusting_content(params["mix"])}
     if not len(questions):
         return params["mix"]
@@ -118,10 +118,10 @@ def _as_trained(params: Params) -> Params:
 def _shortlist(run: Run, questions: AnswerSets, scored: Scored) -> Shortlists:
     count, size = len(scored.rows), scored.scores.shape[1]
     allowed, rng = scored.allowed[:count], run.rng("mix", scored.rows[0])
-    # A node that nothing describes is a candidate only because validation names it: no evidence.
+    # A node with no edge and no row is a candidate only because validation names it: no evidence.
     linked = run.view.graph.degrees[:size] > 0
-    for table in run.dataset.content.likeness.values():
-        linked |= np.diff(table.indptr) > 0
+    if (unlisted := run.dataset.content.unlisted) is not None:
+        linked |= ~unlisted
     asked = _with_few_answers(questions[scored.rows], rng)
     shown = asked.labels(np.arange(size)) & allowed & linked
     run.valid.mask_answers(allowed, asked.heads, asked.relations)

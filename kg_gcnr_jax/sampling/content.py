@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Self
 
 import numpy as np
+import scipy.sparse
 
 from kg_gcnr_jax.dataset.content import Matrix
 from kg_gcnr_jax.dataset.dataset import Dataset
@@ -30,7 +31,7 @@ Link = tuple[int, int]
 
 
 @dataclasses.dataclass(frozen=True)
-class Likeness:
+class ContentIndex:
     """The tables of a dataset, and what is counted from them on one graph."""
 
     tables: Mapping[str, Matrix]
@@ -41,7 +42,7 @@ class Likeness:
 
     @classmethod
     def on(cls, graph: Graph, dataset: Dataset) -> Self:
-        tables, faint, standing = dataset.content.likeness, {}, {}
+        tables, faint, standing = _visible_tables(graph, dataset), {}, {}
         likes = graph.counts(dataset.task.target)[: dataset.num_candidates]
         for source, table in tables.items():
             squares = Matrix((table.data**2, table.indices, table.indptr), shape=table.shape)
@@ -65,28 +66,40 @@ class Likeness:
         return dataclasses.replace(self, tables=tables)
 
 
+def _visible_tables(graph: Graph, dataset: Dataset) -> Mapping[str, Matrix]:
+    """Nothing is like an unlisted candidate, until the graph has the row that brought it."""
+    content = dataset.content
+    if content.unlisted is None:
+        return content.likeness
+    is_unseen = content.unlisted & (graph.degrees[: dataset.num_candidates] == 0)
+    if not is_unseen.any():
+        return content.likeness
+    seen = scipy.sparse.diags_array((~is_unseen).astype(np.float32), format="csr")
+    return {source: table @ seen for source, table in content.likeness.items()}
+
+
 @dataclasses.dataclass(frozen=True)
 class ContentQuestions:
     """A batch of questions, asked of the content alone."""
 
-    likeness: Likeness
+    index: ContentIndex
     graph: Graph
     heads: np.ndarray
     relations: np.ndarray
 
     def evidence(self) -> dict[str, np.ndarray]:
         """[query, candidate] by source and likeness, such as `words history`; 1 is faint."""
-        dataset, standing = self.likeness.dataset, self.likeness.standing.items()
+        dataset, standing = self.index.dataset, self.index.standing.items()
         size = dataset.num_candidates
         found = {name: np.broadcast_to(of, (len(self.heads), size)) for name, of in standing}
-        for source, table in self.likeness.tables.items():
+        for source, table in self.index.tables.items():
             reached = {HISTORY: self._like_history[source]}
             if dataset.task.both_ends:
                 reached[HEAD] = to_alike(table, Weighted.of(self.heads))
                 found[f"{source} {PEERS}"] = self._answers_of(reached[HEAD]).dense(size)
             else:
                 reached[TASTE] = to_alike(table, self.taste)
-            unit = 1 / self.likeness.faint[source]
+            unit = 1 / self.index.faint[source]
             found |= {f"{source} {to}": one.times(unit).dense(size) for to, one in reached.items()}
         return found
 
@@ -102,13 +115,13 @@ class ContentQuestions:
     def history(self) -> Weighted:
         """The head's known answers. With times, the later count for more."""
         asked = (Weighted.of(self.heads), self.heads, self.relations)
-        answers = over_edges(self.graph, *asked, WIDEST_HEAD, self.likeness.dataset.task.timed)
+        answers = over_edges(self.graph, *asked, WIDEST_HEAD, self.index.dataset.task.timed)
         return answers.heaviest(MOST_HISTORY).as_shares()
 
     @functools.cached_property
     def taste(self) -> Weighted:
         """A walk from the history to the people who share it, and on to all of their items."""
-        inverses, rarities = self.graph.inverse(self.relations), self.likeness.rarities
+        inverses, rarities = self.graph.inverse(self.relations), self.index.rarities
         peers = over_edges(self.graph, self.history, self.heads, inverses, WIDEST)
         # The head is its own nearest peer, even if it is new, and no item leads back to it.
         own = (self.history.weights * rarities.take(self.history.nodes, mode="clip")).sum(1)
@@ -122,4 +135,4 @@ class ContentQuestions:
 
     @functools.cached_property
     def _like_history(self) -> dict[str, Weighted]:
-        return {name: to_alike(table, self.history) for name, table in self.likeness.tables.items()}
+        return {name: to_alike(table, self.history) for name, table in self.index.tables.items()}

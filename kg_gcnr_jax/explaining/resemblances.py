@@ -10,7 +10,7 @@ import numpy as np
 from kg_gcnr_jax.content.searching import SHOWN_WORDS, shared_words
 from kg_gcnr_jax.dataset.content import VECTORS
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.sampling.likeness import HEAD, HISTORY, PEERS, TASTE, ContentQuestions, Link
+from kg_gcnr_jax.sampling.content import HEAD, HISTORY, PEERS, TASTE, ContentQuestions, Link
 from kg_gcnr_jax.sampling.spreading import Weighted
 
 LEAST_COSINE = 0.1  # Two candidates that share less would not strike a reader as alike.
@@ -47,7 +47,7 @@ class ResemblanceFinder:
         text = _WORDING[resemblance.kind].format(first=self._name(first), second=self._name(second))
         if words := shared_words(self._dataset, first, second):
             return f"{text}: {', '.join(words)}"
-        vectors = self.question.likeness.tables.get(VECTORS)
+        vectors = self.question.index.tables.get(VECTORS)
         if vectors is not None and vectors[first, second]:
             return f"{text}: their vectors are close"
         facts = self._shared_facts(first, second) if with_facts else []
@@ -66,8 +66,8 @@ class ResemblanceFinder:
         nodes, weights = nodes[nodes < size], weights[nodes < size]
         if candidate >= size or not len(nodes):
             return None
-        likeness = self.question.likeness
-        cosines = np.array([of[[candidate]].toarray()[0, nodes] for of in likeness.tables.values()])
+        tables = self.question.index.tables.values()
+        cosines = np.array([table[[candidate]].toarray()[0, nodes] for table in tables])
         gains = weights * (cosines**2).sum(0) * (cosines.max(0) >= LEAST_COSINE)
         return (int(nodes[gains.argmax()]), candidate) if gains.any() else None
 
@@ -93,4 +93,4 @@ class ResemblanceFinder:
 
     @property
     def _dataset(self) -> Dataset:
-        return self.question.likeness.dataset
+        return self.question.index.dataset
