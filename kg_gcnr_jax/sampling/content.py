@@ -48,10 +48,10 @@ class ContentIndex:
             squares = Matrix((table.data**2, table.indices, table.indptr), shape=table.shape)
             faint[source] = FAINT_SHARE * float(squares.data.sum()) / len(likes) + 1e-9
             if not dataset.task.both_ends:
-                crowd = squares @ np.minimum(likes, 1)
+                crowd = np.minimum(likes, 1) @ squares
                 usual = crowd.mean() + np.float32(1e-9)
                 standing[f"{source} {CROWD}"] = crowd / usual
-                standing[f"{source} {LIKED}"] = squares @ likes / (crowd + usual / 10)
+                standing[f"{source} {LIKED}"] = likes @ squares / (crowd + usual / 10)
         return cls(tables, dataset, faint, standing, np.maximum(likes, 1) ** -0.5)
 
     def without(self, links: Iterable[Link]) -> Self:
