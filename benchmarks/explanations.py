@@ -50,7 +50,7 @@ def all_paths(graph: Graph, head: int, answer: int) -> list[Path]:
 
 
 def inputs_without(path: Path, question: tuple, model: kg.Model, view: View) -> Inputs:
-    directed = both_ways(view.edges, len(model.dataset.relations))
+    directed = both_ways(view.edges, model.dataset.inverses)
     rows = np.stack(directed.columns[:3], axis=1)
     kept = ~np.any([(rows == step).all(1) for step in path], axis=0).reshape(2, -1).any(0)
     builder = BatchBuilder.from_edges(

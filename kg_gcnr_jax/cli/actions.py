@@ -15,7 +15,7 @@ from kg_gcnr_jax.cli.parsing import Given
 from kg_gcnr_jax.cli.printing import deliver, show, table, tell
 from kg_gcnr_jax.errors import InputError
 
-UPDATABLE = ("interactions", "kg", "links", "items", "users")
+UPDATABLE = ("interactions", "kg", "links", "items", "entities", "users")
 SHAPING = ("k", "candidates", "exclude", "where", "boost", "diversity", "novelty", "reasons")
 DEMO_ANSWERS = 4
 
@@ -71,6 +71,7 @@ def evaluate(given: Given) -> None:
         predictions=given.predictions,
         per_query=given.per_query,
         trust_predictions=given.trust_predictions,
+        graph=given.graph,
     )
     show(json.dumps(summary.flat()) if given.json else metrics_table(summary))
 
@@ -92,7 +93,7 @@ def recommend(given: Given) -> None:
         users=model.dataset.users.ids if given.all else given.queries,
         history=given.history,
         attributes=attributes,
-        **_values(given, *SHAPING, "new_only", "explain"),
+        **_values(given, *SHAPING, "text", "new_only", "explain"),
     )
     deliver(answers, given.output)
 
@@ -102,9 +103,22 @@ def complete(given: Given) -> None:
         given.head,
         given.relation,
         given.tail,
-        **_values(given, "queries", "k", "candidates", "where", "reasons", "explain"),
+        **_values(given, "queries", "k", "candidates", "where", "graph", "reasons", "explain"),
     )
     deliver(answers, given.output)
+
+
+def audit(given: Given) -> None:
+    deliver(_model_to_ask(given).audit(**_values(given, "relation", "k", "explain")), given.output)
+
+
+def discover(given: Given) -> None:
+    answers = _model_to_ask(given).discover(**_values(given, "relation", "k", "explain"))
+    deliver(answers, given.output)
+
+
+def rules(given: Given) -> None:
+    deliver(_model_to_ask(given).rules(**_values(given, "relation", "k")), given.output)
 
 
 def score(given: Given) -> None:
@@ -112,7 +126,7 @@ def score(given: Given) -> None:
 
 
 def similar(given: Given) -> None:
-    deliver(_model_to_ask(given).similar(given.item, **_values(given, *SHAPING)), given.output)
+    deliver(_model_to_ask(given).similar(**_values(given, "item", "text", *SHAPING)), given.output)
 
 
 def update(given: Given) -> None:
@@ -122,7 +136,7 @@ def update(given: Given) -> None:
     old = kg.load(given.run)
     # The log goes first, so that it cannot bring back an id that a flag removes.
     new = (kg.with_events(old, given.events) if given.events else old).update(
-        **_values(given, *UPDATABLE),
+        **_values(given, *UPDATABLE, "remove_facts"),
         remove_users=given.remove_user or (),
         remove_items=given.remove_item or (),
         options=given.options,

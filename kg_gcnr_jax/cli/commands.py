@@ -13,9 +13,10 @@ _TABLES = {
         "kg": "Facts: head, relation, tail.",
         "links": "Rows of item, entity. Without it, the same id links them.",
         "items": "An item id, then any attribute columns.",
+        "entities": "An entity id, then its name, its kind and any attribute columns.",
         "users": "A user id, then any attribute columns.",
         "social": "Rows of user, friend.",
-        "names": "Rows of id, display name.",
+        "names": "Rows of id, display name: of items, entities or relations.",
     }.items()
 }
 _K = Flag("k", "K", "The length of each list.", default=10)
@@ -37,6 +38,8 @@ _SHAPING = (
     Flag("novelty", "SHARE", "From 0 to 1: how far popular items are held back.", default=0),
     _REASONS,
 )
+_GRAPH = Flag("graph", "FILE", "Answer on these facts, in place of the run's own.")
+_FACTS = Flag("k", "K", "The number of facts to list.", default=100)
 _PORT = Flag("port", "PORT", "The port to listen on; 0 for any free one.", default=8000)
 
 _SOURCES = (
@@ -84,6 +87,7 @@ _EVALUATE = Command(
             "trust-predictions", "", "Score the lists even if they seem to have seen the answers."
         ),
         Flag("per-query", "FILE", "Write each user's or answer's result here."),
+        _GRAPH,
         _JSON,
     ),
 )
@@ -104,23 +108,30 @@ _RECOMMEND = Command(
         Flag("queries", "FILE", "For the users in this file."),
         Flag("history", "ID", "An item that they had, the newest last.", repeats=True),
         Flag("attribute", "COLUMN=VALUE", "For a new user with this attribute.", repeats=True),
+        Flag("text", "WORDS", "Only items that match these words, alone or with a user."),
         Flag("new-user", "", "For a new user of whom nothing is known."),
         *_SHAPING,
         Flag("new-only", "", "Leave out the items that the user has had."),
         _EXPLAIN,
         _OUTPUT,
     ),
-    one_of=(("user", "history"), ("all",), ("queries",), ("history", "attribute", "new-user")),
+    one_of=(
+        ("user", "history", "text"),
+        ("all", "text"),
+        ("queries", "text"),
+        ("history", "attribute", "new-user", "text"),
+    ),
 )
 _COMPLETE = Command(
     "complete",
     actions.complete,
-    "List the likeliest entities for the missing end of a fact.",
+    "List the likeliest entities or relations for the missing part of a fact.",
     (
-        Flag("head", "ID", "Ask for the tails of this head."),
+        Flag("head", "ID", "The fact's head. Give two of the three, to ask for the third."),
         Flag("relation", "ID", "The fact's relation."),
-        Flag("tail", "ID", "Ask for the heads of this tail."),
-        Flag("queries", "FILE", "Rows of head, relation, tail, each with ? at one end."),
+        Flag("tail", "ID", "The fact's tail."),
+        Flag("queries", "FILE", "Rows of head, relation, tail, each with one ?."),
+        _GRAPH,
         _K,
         _CANDIDATES,
         _WHERE,
@@ -129,6 +140,28 @@ _COMPLETE = Command(
         _OUTPUT,
     ),
     one_of=(("head", "relation", "tail"), ("queries",)),
+)
+_AUDIT = Command(
+    "audit",
+    actions.audit,
+    "List the facts that the rest of the graph supports least.",
+    (Flag("relation", "ID", "Only the facts of this relation."), _FACTS, _EXPLAIN, _OUTPUT),
+)
+_DISCOVER = Command(
+    "discover",
+    actions.discover,
+    "List the likeliest missing facts of a relation, over all heads.",
+    (Flag("relation", "ID", "The facts' relation.", required=True), _FACTS, _EXPLAIN, _OUTPUT),
+)
+_RULES = Command(
+    "rules",
+    actions.rules,
+    "List the patterns of paths that each relation's answers rest on.",
+    (
+        Flag("relation", "ID", "Only for this relation."),
+        Flag("k", "K", "The number of rules for each relation.", default=5),
+        _OUTPUT,
+    ),
 )
 _SCORE = Command(
     "score",
@@ -143,13 +176,20 @@ _SCORE = Command(
 _SIMILAR = Command(
     "similar",
     actions.similar,
-    "List the items that are most like one item.",
-    (Flag("item", "ID", "The item to compare with.", required=True), *_SHAPING, _OUTPUT),
+    "List the items that are most like one item, or like a text.",
+    (
+        Flag("item", "ID", "The item to compare with."),
+        Flag("text", "WORDS", "The words to compare with."),
+        *_SHAPING,
+        _OUTPUT,
+    ),
+    one_of=(("item",), ("text",)),
 )
 _CHANGES = (
     *(_TABLES[role] for role in actions.UPDATABLE),
     Flag("remove-user", "ID", "Remove this user and their rows.", repeats=True),
     Flag("remove-item", "ID", "Remove this item and its rows.", repeats=True),
+    Flag("remove-facts", "FILES", "Remove these rows of head, relation, tail.", repeats=True),
     _EVENTS,
 )
 _UPDATE = Command(
@@ -206,8 +246,8 @@ _SWEEP = Command(
     runs=0,
 )
 
-_IN_ORDER = [_DEMO, _TRAIN, _EVALUATE, _COMPARE, _RECOMMEND, _COMPLETE, _SCORE, _SIMILAR, _UPDATE]
-_IN_ORDER += (_SERVE, _REPORT, _EXPORT, _SPLIT, _SWEEP)
+_IN_ORDER = [_DEMO, _TRAIN, _EVALUATE, _COMPARE, _RECOMMEND, _COMPLETE, _SCORE, _SIMILAR]
+_IN_ORDER += (_AUDIT, _DISCOVER, _RULES, _UPDATE, _SERVE, _REPORT, _EXPORT, _SPLIT, _SWEEP)
 COMMANDS = {command.name: command for command in _IN_ORDER}
 
 

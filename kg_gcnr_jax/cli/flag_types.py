@@ -53,6 +53,7 @@ TYPES: dict[str, FlagType] = {
     "SHARE": _taking(flags.FloatParser(lower_bound=0, upper_bound=1).parse, "a number from 0 to 1"),
     "PORT": _taking(flags.IntegerParser(lower_bound=0, upper_bound=65535).parse, "0 to 65535"),
     "ADDRESS": str,
+    "WORDS": str,
     **dict.fromkeys(_PATHS, _taking(_path, "a path")),
 }
 

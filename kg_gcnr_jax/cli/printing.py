@@ -49,7 +49,10 @@ def table(answers: Answers) -> str:
     header, *rows = repr(Answers(columns)).split("\n")
     lines = [header]
     for row, explanation in zip(rows, explanations, strict=True):
-        lines += [row, *(INDENT + printable(reason) for reason in explanation.split("; "))]
+        lines += [
+            row,
+            *(INDENT + printable(reason) for reason in explanation.split("; ") if reason),
+        ]
     return "\n".join(lines)
 
 

@@ -78,7 +78,7 @@ def item_facts(dataset: Dataset) -> Matrix:
     shape = (dataset.num_candidates, dataset.entities.stop)
     parts = (dataset.train, dataset.added)
     first, later = (part[np.maximum(part.heads, part.tails) < shape[1]] for part in parts)
-    edges = both_ways(first + later, 0)
+    edges = both_ways(first + later)
     edges = edges[edges.heads < dataset.items.stop]
     facts = Matrix((np.ones(len(edges), np.float32), (edges.heads, edges.tails)), shape=shape)
     facts.data[:] = 1

@@ -22,16 +22,32 @@ class AnswerSets:
     @classmethod
     def of(cls, edges: Edges, dataset: Dataset) -> Self:
         """What `edges` answer: items for a user, or either end of a fact."""
-        if dataset.task.repeats:
+        task = dataset.task
+        if task.repeats and not task.asks_by_moment:
             edges = edges[latest(edges)]
-        if dataset.task.both_ends:
-            edges = both_ways(edges, len(dataset.relations))
+        if task.both_ends:
+            edges = both_ways(edges, dataset.inverses)
         keys = _keys(edges.heads, edges.relations)
+        if task.asks_by_moment:
+            keys = _keys(*(np.unique(by, return_inverse=True)[1] for by in (keys, edges.times)))
         order = np.argsort(keys, kind="stable")
         _, starts = np.unique(keys[order], return_index=True)
         edges = edges[order]
         offsets = np.append(starts, len(edges))
         return cls(edges.heads[starts], edges.relations[starts], offsets, edges.tails)
+
+    @classmethod
+    def no_rivals(cls, true: Edges, dataset: Dataset) -> Self:
+        """What is filtered out of a ranking, besides the answers of the question's own moment."""
+        return cls.of(true[:0] if dataset.task.asks_by_moment else true, dataset)
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(
+            np.append(self.heads, other.heads),
+            np.append(self.relations, other.relations),
+            np.append(self.offsets, self.offsets[-1] + other.offsets[1:]),
+            np.append(self.answers, other.answers),
+        )
 
     def __len__(self) -> int:
         return len(self.heads)

@@ -1,6 +1,7 @@
 """What reading gives: vocabularies, typed edges, the task and the split."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,7 @@ class Dataset:
     # Rows that an update brought: used for answering, never for scoring the run's own parts.
     added: Edges = NO_EDGES
     num_recent: int = 0  # The last of those, which are few enough to lie in the graph's overlay.
+    withdrawn: Edges = NO_EDGES  # Facts that training saw, and that have left the graph since.
 
     # Pairs whose last row is no like (low stars, a zero label, a return of all that was bought),
     # and denied facts. They are never answers, and stay out of the graph whatever part has them.
@@ -85,6 +87,21 @@ class Dataset:
     @property
     def num_candidates(self) -> int:
         return self.vocabulary(self.task.answer).stop - self.num_values
+
+    @functools.cached_property
+    def inverses(self) -> np.ndarray:
+        return self.task.inverses(len(self.relations))
+
+    def as_stored(self, edges: Edges) -> Edges:
+        """A symmetric fact is held once, from its lower row to its higher."""
+        if not self.task.symmetric:
+            return edges
+        turned = np.isin(edges.relations, self.task.symmetric) & (edges.heads > edges.tails)
+        heads, tails = np.where(turned, (edges.tails, edges.heads), (edges.heads, edges.tails))
+        return dataclasses.replace(edges, heads=heads, tails=tails)
+
+    def relation_name(self, row: int) -> str:
+        return self.rules.relation_names.get(id_ := self.relations.id(row), id_)
 
     def vocabulary(self, kind: str) -> Vocabulary:
         """Of `item`, `entity`, `user` or `relation`."""

@@ -15,7 +15,7 @@ SAME_VISIT = 1e-3  # A row this soon after the last, as a share of all the time,
 class Edges:
     """(head, relation, tail) rows, each pointing the way its input row does.
 
-    A row recurs, at other times, only if it is an event other than the target, or if items repeat.
+    A row recurs, at other times, only if answers repeat, or it is another event than the target.
     """
 
     heads: np.ndarray
@@ -74,9 +74,14 @@ def _is_one_value(column: np.ndarray) -> bool:
     return len(column) > 1 and column.strides == (0,)
 
 
-def both_ways(edges: Edges, num_relations: int) -> Edges:
-    """The edges, then their inverses."""
-    return edges + Edges(edges.tails, edges.relations + num_relations, edges.heads, edges.times)
+def reversed_edges(edges: Edges, inverses: np.ndarray | None = None) -> Edges:
+    """From each tail to its head, by the relation's inverse, or with none, by the same relation."""
+    relations = edges.relations if inverses is None else inverses[edges.relations]
+    return Edges(edges.tails, relations, edges.heads, edges.times)
+
+
+def both_ways(edges: Edges, inverses: np.ndarray | None = None) -> Edges:
+    return edges + reversed_edges(edges, inverses)
 
 
 def _keys(edges: Edges) -> np.ndarray:

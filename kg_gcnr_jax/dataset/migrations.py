@@ -22,7 +22,8 @@ def upgrade_format_1(text: dict[str, Any], arrays: dict[str, np.ndarray]) -> Non
     text["rules"] = _rules(text["rules"])
     text["rules"]["options"]["content"] = "off"
     text |= {"num_values": 0, "content": NO_CONTENT.to_stored()[0]}
-    arrays |= {f"order_lines_{column}": arrays[f"train_{column}"][:0] for column in _COLUMNS}
+    for part in ("order_lines", "withdrawn"):
+        arrays |= {f"{part}_{column}": arrays[f"train_{column}"][:0] for column in _COLUMNS}
     arrays["order_lines_quantities"] = np.zeros(0, np.float32)
     # Format 1 told how it was cut in its account alone, and had one set of dislikes.
     split = next((line for line in text["account"] if line.startswith("Split ")), "")

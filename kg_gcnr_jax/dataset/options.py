@@ -27,7 +27,8 @@ class ReadOptions:
     target: str = ""  # The event, or the relations, to predict.
     holds: str = ""  # interactions, lists or facts: what the table to train on has in its rows.
     negative_events: str = ""  # Such as dislikes, with commas between.
-    repeats: str = ""  # on or off: whether items that a user has had are predicted too.
+    repeats: str = ""  # on or off: whether answers that a head has had are predicted too.
+    symmetric: str = ""  # Relations that have no direction, with commas between, or `none`.
     background: str = ""  # dropped or scrambled, to see what it adds.
     content: str = "on"  # off: no words or vectors are read, and there is no content score.
 
@@ -49,6 +50,7 @@ class ReadOptions:
     sheet: str = ""
     encoding: str = ""
 
+    kinds: str = ""  # The title of the entities' column that holds their kinds, or `none`.
     ignore_columns: str = ""  # Attribute columns to leave out, with commas between.
     like_threshold: float = 0.0  # The lowest rating that is a like; 0 chooses it from the scale.
     unrated: str = ""  # The values that stand for no rating, with commas between, or `none`.

@@ -32,6 +32,7 @@ class AttributeRule:
     labels: list[str] = dataclasses.field(default_factory=list)  # Of the bins, if there are any.
     notation: Notation = dataclasses.field(default_factory=dict)
     table: int = 0  # Which of the joined tables had it. A new row replaces that table's columns.
+    names_kinds: bool = False  # Whether its values are kinds of entities. Those are no nodes.
 
     @property
     def makes_nodes(self) -> bool:
@@ -64,14 +65,20 @@ class ReadingRules:
     attributes: dict[str, dict[str, AttributeRule]] = dataclasses.field(
         default_factory=lambda: {"item": {}, "user": {}, "entity": {}}
     )
-    # By column and exact value, the items that have it. The graph has only bins and shared values.
+    # By column and exact value, the candidates that have it. The graph has only shared bins.
     holders: dict[str, dict[str, list[str]]] = dataclasses.field(default_factory=dict)
+    relation_names: dict[str, str] = dataclasses.field(default_factory=dict)  # For display.
     links: dict[str, str] = dataclasses.field(default_factory=dict)  # From entity to item.
     same_ids: bool | None = None  # Whether an item is the entity of its id; None before any facts.
 
     def background_relation(self, name: str) -> str:
         """Beside interactions, no other relation may take their names."""
         return f"{name} (fact)" if name == INTERACTS or name in self.events else name
+
+    @property
+    def entities_by_kind(self) -> dict[str, list[str]]:
+        titles = (title for title, rule in self.attributes["entity"].items() if rule.names_kinds)
+        return self.holders.get(next(titles, ""), {})
 
     def copy(self) -> Self:
         """One for a later reading to change. It shares the lists of holders, which none edits."""

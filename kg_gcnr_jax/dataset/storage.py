@@ -83,7 +83,7 @@ def _load(folder: Path) -> Dataset:
     dataset = Dataset(
         *vocabularies(text["items"], text["entities"], text["users"]),
         relations=Vocabulary(text["relations"]),
-        task=Task(**text["task"] | {"targets": tuple(text["task"]["targets"])}),
+        task=Task.from_json(text["task"]),
         num_recent=text["num_recent"],
         num_values=text["num_values"],
         order_lines=OrderLines(edges("order_lines"), arrays["order_lines_quantities"]),
@@ -101,7 +101,8 @@ def _load(folder: Path) -> Dataset:
 def _check(dataset: Dataset) -> None:
     """JAX clamps a row number that is out of range, so a bad one must stop here."""
     nodes, relations = dataset.num_nodes, len(dataset.relations)
-    _check_rows("targets", np.array(dataset.task.targets, np.int32), relations)
+    for name in ("targets", "symmetric", "seem_symmetric"):
+        _check_rows(name, np.array(getattr(dataset.task, name), np.int32), relations)
     _check_rows("names", np.fromiter(dataset.names, np.int32), nodes)
     if not 0 <= dataset.num_values <= len(dataset.entities):
         raise ValueError("num_values is out of range")

@@ -1,7 +1,9 @@
 """What a run predicts."""
 
 import dataclasses
-from typing import Literal
+from typing import Any, Literal, Self
+
+import numpy as np
 
 Kind = Literal["item", "entity", "user"]
 FACT = ("head", "relation", "tail")
@@ -17,6 +19,22 @@ class Task:
     targets: tuple[int, ...] = ()  # The relations that a run trains for, stops on and reports.
     timed: bool = False  # Whether training rows have times.
     repeats: bool = False  # Whether an answer that a head has had can be its answer again.
+    symmetric: tuple[int, ...] = ()  # Relations that were declared to have no direction.
+    seem_symmetric: tuple[int, ...] = ()  # Undeclared targets whose facts suggest the same.
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in stored.items()}
+        return cls(**fields)
+
+    def inverses(self, num_relations: int) -> np.ndarray:
+        """By relation, and then by inverse. A symmetric relation is its own.
+
+        >>> Task("entity", "entity", symmetric=(1,)).inverses(3).tolist()
+        [3, 1, 5, 0, 4, 2]
+        """
+        rows, own = np.arange(2 * num_relations, dtype=np.int32), np.array(self.symmetric, int)
+        return np.where(np.isin(rows % num_relations, own), rows, np.roll(rows, num_relations))
 
     @property
     def target(self) -> int:
@@ -27,6 +45,11 @@ class Task:
     def both_ends(self) -> bool:
         """Whether a row's head is asked for as well as its tail."""
         return self.asker == self.answer
+
+    @property
+    def asks_by_moment(self) -> bool:
+        """Whether a question has a time, so that its answers at other times are rivals."""
+        return self.both_ends and self.repeats
 
     @property
     def judges_lists(self) -> bool:

@@ -82,13 +82,15 @@ class _Completing:
         reached = _within_reach(self.questions.answers, self.among, dataset.num_candidates)
         questions = dataclasses.replace(self.questions, heads=heads).only(reached)
         parts = (dataset.valid, dataset.with_valid, dataset.test, dataset.with_test)
-        true = AnswerSets.of(sum(parts, dataset.train), dataset)
+        true = AnswerSets.no_rivals(sum(parts, dataset.train), dataset)
 
         def observe(scored: Scored) -> np.ndarray:
             asked = questions[scored.rows]
             rivals = rivals_of(asked, scored, true)
             scores = [method(scored) for method in methods.values()]
-            ranks = [_ranks(asked, one, rivals) for one in scores]
+            is_of_a_kind_taken = ranker.view.kinds_taken(asked.relations)
+            can_be_given = is_of_a_kind_taken[asked.owners, asked.answers]
+            ranks = [np.where(can_be_given, _ranks(asked, one, rivals), np.inf) for one in scores]
             has_list = [(one.max(1) > -np.inf)[asked.owners] for one in scores]
             return np.stack([*ranks, *has_list, rivals.sum(1)[asked.owners] + 1])
 

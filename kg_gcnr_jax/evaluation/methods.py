@@ -31,6 +31,11 @@ def popularity(scored: Scored) -> np.ndarray:
     return scored.batch.counts
 
 
+def earlier(scored: Scored) -> np.ndarray:
+    """The head's own answers, by how often and how lately; then the common ones."""
+    return np.where(scored.batch.owned > 0, scored.batch.owned, -1 / (1 + scored.batch.counts))
+
+
 def to_compare(ranker: Ranker) -> tuple[dict[str, Method], dict[str, Any]]:
     """The model, its two scores apart and the baselines; and what there is to tell of those."""
     view, methods = ranker.view, dict[str, Method]({MODEL: model})
@@ -39,7 +44,8 @@ def to_compare(ranker: Ranker) -> tuple[dict[str, Method], dict[str, Any]]:
     methods["popularity"] = popularity
     if not view.dataset.task.judges_lists:
         degrees = view.graph.degrees[: view.dataset.num_candidates].astype(np.float32)
-        return methods | {DEGREE: lambda scored: np.tile(degrees, (len(scored.scores), 1))}, {}
+        methods[DEGREE] = lambda scored: np.tile(degrees, (len(scored.scores), 1))
+        return methods | ({"earlier answers": earlier} if view.dataset.task.repeats else {}), {}
     if view.dataset.task.repeats:
         methods["buy again"] = _buy_again(ranker)
         about = {"baseline": f"buy again: half-life {baselines.HALF_LIFE_DAYS} days"}

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from kg_gcnr_jax.content.searching import matched_words
 from kg_gcnr_jax.explaining.paths import KINDS, PathFinder, ways_between
+from kg_gcnr_jax.explaining.reasons import by_text
 from kg_gcnr_jax.explaining.resemblances import Resemblance, ResemblanceFinder
 from kg_gcnr_jax.explaining.wording import KNOWN, PRUNED, Path, describe, spell_out
 from kg_gcnr_jax.graph.overlay import without_steps
@@ -67,10 +67,8 @@ class Explainer:
         return found
 
     def _match(self, answer: int) -> str:
-        if not self.text:
-            return ""
-        words = matched_words(self.ranker.view.dataset, answer, self.text)
-        return f"matches {', '.join(words)}" if words else "its name is spelt like the text"
+        match = by_text(self.ranker.view.dataset, answer, self.text) if self.text else ""
+        return match[:1].lower() + match[1:]
 
     def resemblances(self, answers: np.ndarray) -> list[list[Resemblance]]:
         """For each answer, the likenesses whose removal lowers its score; the history's first."""

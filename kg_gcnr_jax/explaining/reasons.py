@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import jax
 import numpy as np
 
+from kg_gcnr_jax.content.searching import matched_words, shared_words
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.explaining.paths import PathFinder
 from kg_gcnr_jax.explaining.wording import Path, display_name, relation_name
@@ -28,13 +29,20 @@ def reasons(
     finder = PathFinder(jax.tree.map(lambda x: x[0], subgraphs), builder.config.paths.layers)
     words = Reasons(builder.graph, builder.dataset)
     found = {
-        answer: words.first(paths) or words.first(finder.paths_to(answer))
+        answer: words.first(paths)
+        or words.first(finder.paths_to(answer))
+        or (by_text(builder.dataset, answer, request.wish.text) if request.wish else "")
         for answer, paths in zip(answers, tested, strict=True)
     }
     if lacking := [answer for answer in answers if not found[answer]]:
         head, relation = int(request.heads[question]), int(request.relations[question])
         found |= zip(lacking, words.without_paths(head, relation, lacking), strict=True)
     return list(found.values())
+
+
+def by_text(dataset: Dataset, answer: int, text: str) -> str:
+    words = matched_words(dataset, answer, text)
+    return f"Matches {', '.join(words)}" if words else "Its name is spelt like the text"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,6 +82,8 @@ class Reasons:
         for out, node, back in zip(*(column[order] for column in steps), strict=True):
             if not self._is_amount(out):
                 return self._from_item(((item, out, node), (node, back, other)))
+        if words := shared_words(self.dataset, item, other):
+            return f"Like {self._name(item)} ({', '.join(words)})"
         return WORTH_A_LOOK
 
     def _of_item(self, path: Path) -> str:

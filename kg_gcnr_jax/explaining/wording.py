@@ -20,9 +20,9 @@ def spell_out(path: Path, dataset: Dataset) -> list[list[str]]:
     """[from, relation, to] steps, each pointing the way its input row does."""
     steps = []
     for sender, relation, receiver in path:
-        name, backward = relation_name(relation, dataset)
+        backward, row = divmod(relation, len(dataset.relations))
         ends = [_key(sender, dataset), _key(receiver, dataset)][:: -1 if backward else 1]
-        steps.append([ends[0], name, ends[1]])
+        steps.append([ends[0], dataset.relations.id(row), ends[1]])
     return steps
 
 
@@ -125,7 +125,7 @@ def _is_like(relation: int, dataset: Dataset) -> bool:
 
 def relation_name(relation: int, dataset: Dataset) -> tuple[str, bool]:
     backward, row = divmod(relation, len(dataset.relations))
-    return dataset.relations.id(row), bool(backward)
+    return dataset.relation_name(row), bool(backward)
 
 
 def _key(node: int, dataset: Dataset) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from kg_gcnr_jax.dataset.edges import Edges
+from kg_gcnr_jax.dataset.task import Task
 from kg_gcnr_jax.graph.neighbour_lists import (
     NeighbourLists,
     Timeline,
@@ -40,7 +41,7 @@ class AnswerLists(NamedTuple):
 
 
 class Graph(NamedTuple):
-    """Relation `r + num_relations` is the inverse of `r`.
+    """Relation `r + num_relations` is the inverse of `r`, unless `r` is symmetric.
 
     A node's list is in the overlay if it is there at all, and otherwise in the base. The base
     ends with an empty list, which serves every node past it.
@@ -53,17 +54,18 @@ class Graph(NamedTuple):
     answer_lists: AnswerLists
     timeline: Timeline
     spare_node: int  # After the last; it stands for a head that no input names.
+    inverses: np.ndarray  # By relation.
 
     @property
     def num_relations(self) -> int:
-        return (len(self.answer_lists.offsets) - 1) // 2
+        return len(self.inverses) // 2
 
     @property
     def degrees(self) -> np.ndarray:
         return self.spans(np.arange(self.spare_node + 1))[1]
 
     def inverse(self, relations: np.ndarray) -> np.ndarray:
-        return (relations + self.num_relations) % (2 * self.num_relations)
+        return self.inverses[relations]
 
     def list_of(self, node: int) -> NeighbourLists:
         place = np.searchsorted(self.overlay_nodes, node)
@@ -74,6 +76,15 @@ class Graph(NamedTuple):
     def answers(self, head: int, relation: int) -> np.ndarray:
         own = self.list_of(head)
         return own.neighbours[own.relations == relation]
+
+    def holds(self, edges: Edges) -> np.ndarray:
+        """Which of some edges the graph has. Their relations may be inverses."""
+        heads, places = np.unique(edges.heads, return_inverse=True)
+        owners, own = self.edges_from(heads)
+        shape = (len(heads), len(self.inverses), self.spare_node + 1)
+        found = (owners, self.of_edges("relations", own), self.of_edges("neighbours", own))
+        wanted = (places, edges.relations, edges.tails)
+        return np.isin(np.ravel_multi_index(wanted, shape), np.ravel_multi_index(found, shape))
 
     def repeat_feature(self, head: int, relation: int, column: int) -> np.ndarray:
         """One of `REPEAT_COLUMNS`, for each of the `answers`."""
@@ -127,15 +138,16 @@ class Graph(NamedTuple):
 
 
 def build_graph(
-    edges: Edges, num_nodes: int, basis: np.ndarray, timed: bool, period: float = 0.0
+    edges: Edges, num_nodes: int, basis: np.ndarray, task: Task, period: float = 0.0
 ) -> Graph:
     """The graph of `edges` and of nothing else. `basis` and `period` are those of `Statistics`."""
-    num_relations = len(basis) // 2
-    edges, repeats = directed_edges(edges, num_relations, timed, period)
+    num_relations, timed = len(basis) // 2, task.timed
+    inverses = task.inverses(num_relations)
+    edges, repeats = directed_edges(edges, inverses, task, period)
     counts = relation_counts(edges, num_nodes + 1, num_relations)
     timeline = Timeline.of(edges.times if timed else edges.times[:0])
     base = build_lists(edges, repeats, counts, basis, timeline if timed else None)
     entries, none = counts.tocoo(), np.zeros(0, np.int64)
-    answered = (entries.col + num_relations) % len(basis)  # A node answers its edges' inverses.
+    answered = inverses[entries.col]  # A node answers its edges' inverses.
     answer_lists = AnswerLists.of(entries.row, answered, entries.data, len(basis))
-    return Graph(base, base.row(num_nodes), none, none, answer_lists, timeline, num_nodes)
+    return Graph(base, base.row(num_nodes), none, none, answer_lists, timeline, num_nodes, inverses)

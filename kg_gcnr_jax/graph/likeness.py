@@ -5,10 +5,12 @@ import dataclasses
 import numpy as np
 import scipy.sparse
 
+from kg_gcnr_jax.dataset.content import FACTS
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.graph.graph import Graph
 
 DESCRIPTION_SHARE = 0.5  # Of the likeness, where items have attributes or facts.
+CONTENT_SHARE = 0.5  # Of the way to 1, that equal words or vectors raise the likeness by.
 AMOUNT_WEIGHT = 0.5  # A shared range of prices or dates says less than a shared category.
 SHRINKAGE = 10  # Users added to each audience, so that one shared user proves little.
 MOST_CROSSED = 500_000  # Edges, in the search for an item's like.
@@ -23,7 +25,7 @@ def amounts(dataset: Dataset) -> np.ndarray:
 
 @dataclasses.dataclass(frozen=True)
 class Likeness:
-    """From 0 to 1: the mean of the cosine of two audiences and that of two descriptions."""
+    """From 0 to 1: the mean cosine of two audiences and two descriptions, raised by words."""
 
     graph: Graph
     dataset: Dataset
@@ -31,7 +33,11 @@ class Likeness:
     def between(self, items: np.ndarray, others: np.ndarray) -> np.ndarray:
         """[item, other]"""
         features = self._features(np.append(items, others))
-        return (features[: len(items)] @ features[len(items) :].T).toarray()
+        in_graph = (features[: len(items)] @ features[len(items) :].T).toarray()
+        if not self._content:
+            return in_graph
+        in_content = np.mean([table[items][:, others].toarray() for table in self._content], 0)
+        return in_graph + CONTENT_SHARE * in_content * (1 - in_graph)
 
     def nearness(self, item: int) -> np.ndarray:
         """[candidate]: a quick estimate, by which to pick the items that are worth comparing."""
@@ -48,7 +54,15 @@ class Likeness:
             for side in (is_user, ~is_user)
         )
         audiences = self.graph.counts(self.dataset.task.target) + SHRINKAGE
-        return description + users * np.sqrt(audiences[item] / audiences[:size])
+        nearness = description + users * np.sqrt(audiences[item] / audiences[:size])
+        for table in self._content:
+            nearness += table[[item]].toarray()[0] * max(nearness.max(), 1)
+        return nearness
+
+    @property
+    def _content(self) -> list[scipy.sparse.csr_array]:
+        """The cosines by words and by vectors. Facts are in the graph already."""
+        return [table for name, table in self.dataset.content.likeness.items() if name != FACTS]
 
     def _features(self, items: np.ndarray) -> scipy.sparse.csr_array:
         """[item, feature]: rows whose inner products are the likenesses."""

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from kg_gcnr_jax.dataset.edges import Edges, both_ways
+from kg_gcnr_jax.dataset.task import Task
 from kg_gcnr_jax.graph.repeats import REPEAT_COLUMNS, merge_repeats
 
 TREND_SHARE = 0.1  # An edge's part in a trend fades over this share of all timed rows.
@@ -76,14 +77,14 @@ def runs(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def directed_edges(
-    edges: Edges, num_relations: int, timed: bool, period: float
+    edges: Edges, inverses: np.ndarray, task: Task, period: float
 ) -> tuple[Edges, np.ndarray]:
     """Each distinct edge and its inverse, in the order of the lists; and their repeat features."""
     repeats = np.zeros((len(edges), 0), np.float32)
-    if timed:
-        edges, repeats = merge_repeats(edges, period)
-    edges = both_ways(edges, num_relations)
-    if timed:
+    if task.timed:
+        edges, repeats = merge_repeats(edges, period, one_clock=task.both_ends)
+    edges = both_ways(edges, inverses)
+    if task.timed:
         order = np.lexsort((np.nan_to_num(-edges.times, nan=-np.inf), edges.heads))
     else:  # Sorting each head packed with its place is several times faster than a stable argsort.
         order = np.sort(edges.heads.astype(np.int64) << 32 | np.arange(len(edges))) & 0xFFFFFFFF

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.graph.graph import AnswerLists, Graph
 from kg_gcnr_jax.graph.neighbour_lists import (
@@ -51,15 +52,15 @@ def without_steps(graph: Graph, head: int, steps: np.ndarray) -> Graph:
 
 
 def with_changed_nodes(
-    graph: Graph, nodes: np.ndarray, edges: Edges, num_nodes: int, statistics: Statistics
+    graph: Graph, nodes: np.ndarray, edges: Edges, dataset: Dataset, statistics: Statistics
 ) -> Graph:
     """The graph in which the sorted `nodes` have their edges among `edges`, and no others.
 
-    Nodes up to `num_nodes` may be new. A time after the base's last counts as that moment.
+    The `dataset` may have new nodes. A time after the base's last counts as that moment.
     """
-    basis, timed = statistics.basis, len(graph.timeline.times) > 0
+    basis, timed, num_nodes = statistics.basis, dataset.task.timed, dataset.num_nodes
     edges = edges[np.isin(edges.heads, nodes) | np.isin(edges.tails, nodes)]
-    edges, repeats = directed_edges(edges, graph.num_relations, timed, statistics.period)
+    edges, repeats = directed_edges(edges, graph.inverses, dataset.task, statistics.period)
     own = np.isin(edges.heads, nodes)
     edges = dataclasses.replace(edges[own], heads=np.searchsorted(nodes, edges.heads[own]))
     counts = relation_counts(edges, len(nodes), graph.num_relations)

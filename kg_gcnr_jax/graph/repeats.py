@@ -25,8 +25,11 @@ REPEAT_COLUMNS = RepeatColumns(*range(len(RepeatColumns._fields)))
 ONCE_JUST_NOW = np.array(RepeatColumns(1, 1, 1, 1, time_since_last=0, mean_gap=0), np.float32)
 
 
-def merge_repeats(edges: Edges, period: float) -> tuple[Edges, np.ndarray]:
-    """Each edge at its last time, and its `REPEAT_COLUMNS`, of which a `period` of 0 gives none."""
+def merge_repeats(edges: Edges, period: float, one_clock: bool) -> tuple[Edges, np.ndarray]:
+    """Each edge at its last time, and its `REPEAT_COLUMNS`, of which a `period` of 0 gives none.
+
+    With `one_clock`, time runs back from the latest row of all, and so is the same from both ends.
+    """
     if not period:  # Only dated edges can recur, and sorting the facts again would cost more.
         dated = np.isfinite(edges.times)
         events = distinct(edges[dated])
@@ -38,7 +41,8 @@ def merge_repeats(edges: Edges, period: float) -> tuple[Edges, np.ndarray]:
     edges = distinct(edges)
     starts, now = firsts(edges), np.full(edges.heads.max() + 1, np.nan)
     np.fmax.at(now, edges.heads, edges.times)
-    ages = np.nan_to_num(now[edges.heads] - edges.times) / period
+    now = np.fmax.reduce(now) if one_clock else now[edges.heads]
+    ages = np.nan_to_num(now - edges.times) / period
     counts = np.diff(starts, append=len(edges))
     fading = [np.add.reduceat(np.exp2(-ages / half_life), starts) for half_life in HALF_LIVES]
     newest, oldest = np.minimum.reduceat(ages, starts), np.maximum.reduceat(ages, starts)

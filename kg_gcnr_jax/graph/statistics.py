@@ -45,15 +45,15 @@ def round_statistics(
 
 
 def _relation_counts(edges: Edges, dataset: Dataset) -> scipy.sparse.csr_array:
-    num_relations = len(dataset.relations)
-    return relation_counts(both_ways(edges, num_relations), dataset.num_nodes, num_relations)
+    directed = both_ways(edges, dataset.inverses)
+    return relation_counts(directed, dataset.num_nodes, len(dataset.relations))
 
 
 def _predictors(
     edges: Edges, counts: scipy.sparse.csr_array, dataset: Dataset, new_answers: float
 ) -> tuple[np.ndarray, ...]:
     width = counts.shape[1]
-    answered = counts[: dataset.num_candidates][:, np.roll(np.arange(width), width // 2)]
+    answered = counts[: dataset.num_candidates][:, dataset.inverses]
     newcomers = np.zeros(0, int), np.zeros((width, 0), np.float32)
     novelty = _novelty(answered, edges, dataset, new_answers)
     return novelty, *(fit_newcomers(answered) if dataset.task.both_ends else newcomers)

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.edges import among
+from kg_gcnr_jax.dataset.edges import Edges, among
 from kg_gcnr_jax.dataset.task import BLANK, FACT
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.explaining.explainer import explanations
-from kg_gcnr_jax.explaining.reasons import Reasons, reasons
+from kg_gcnr_jax.explaining.reasons import Reasons, by_text, reasons
 from kg_gcnr_jax.explaining.wording import NEW_USER, read_back
 from kg_gcnr_jax.inference.answers import Answers
 from kg_gcnr_jax.inference.lookup import NO_HISTORY, Lookup
-from kg_gcnr_jax.ranking.lists import Listed, after_session, new_user_request
+from kg_gcnr_jax.ranking.lists import Listed, after_session, new_user_request, similar_list
 from kg_gcnr_jax.ranking.probabilities import NO_EVIDENCE, probabilities
 from kg_gcnr_jax.ranking.ranker import Ranker, Request
+from kg_gcnr_jax.ranking.shaping import Shape
 
 Columns = dict[str, list[Any]]
 
@@ -45,15 +46,29 @@ class Call:
             request = after_session(self.ranker, request, self.lookup.history(history))
         return ids, request
 
-    def for_facts(self, fact: tuple[Any, ...], queries: Any) -> tuple[list[list[str]], Request]:
-        """The columns of the distinct questions, and the request."""
+    def questions(self, fact: tuple[Any, ...], queries: Any) -> list[list[str]]:
+        """The head, relation and tail columns of the distinct questions."""
+        given = sum(part is not None for part in fact)
+        if given != (2 if queries is None else 0):
+            raise InputError("Give any two of head, relation and tail, or give queries.")
         one = [BLANK if part is None else part for part in fact]
-        if (queries is None) == (fact[1] is None) or (queries is not None and set(one) != {BLANK}):
-            raise InputError("Give a relation with its head or its tail, or give queries.")
         triples = self.lookup.columns([one] if queries is None else queries, *FACT)
-        triples = self.lookup.columns([*dict.fromkeys(zip(*triples, strict=True))], *FACT)
-        if_unknown = None if queries is None else NO_HISTORY
-        return triples, Request(*self.lookup.questions(triples, if_unknown))
+        if 0 < triples[1].count(BLANK) < len(triples[1]):
+            raise InputError(
+                "Some queries ask for a relation, and some for an end. Ask them apart."
+            )
+        return self.lookup.columns([*dict.fromkeys(zip(*triples, strict=True))], *FACT)
+
+    def reverse_known(self, facts: Edges, asked: np.ndarray) -> Columns:
+        """A column, if any relation that was `asked` for seems to have no direction."""
+        dataset = self.lookup.dataset
+        seeming = np.array(dataset.task.seem_symmetric, int)
+        seeming = np.append(seeming, dataset.inverses[seeming])
+        if not np.isin(asked, seeming).any():
+            return {}
+        turned = dataclasses.replace(facts, relations=dataset.inverses[facts.relations])
+        marks = self.ranker.view.graph.holds(turned) & np.isin(facts.relations, seeming)
+        return {"reverse_known": marks.tolist()}
 
     def score(self, pairs: Any, explain: bool) -> Answers:
         dataset = self.lookup.dataset
@@ -62,8 +77,10 @@ class Call:
         columns: Columns = dict(zip(dataset.task.row_columns, given, strict=True))
         chances = probabilities(self.ranker, edges)
         if dataset.task.both_ends:
-            chances[among(edges, dataset.dislikes)] = 0  # The input denies these facts.
-        columns |= {"probability": chances.tolist()} | self._names(edges.tails)
+            chances[among(dataset.as_stored(edges), dataset.dislikes)] = (
+                0  # The input denies these facts.
+            )
+        columns |= {"probability": chances.tolist()} | self.names(edges.tails)
         if explain:
             asked, owners = np.unique(np.stack(edges.columns[:2]), axis=1, return_inverse=True)
             columns |= explanations(self.ranker, Request(*asked), owners, edges.tails, False)
@@ -82,9 +99,31 @@ class Call:
             found += reasons(self.ranker, request, question, listed.answers[rows].tolist(), tested)
         return columns | {"reason": found}
 
-    def why_alike(self, item: int, listed: Listed) -> Columns:
-        words = Reasons(self.ranker.view.graph, self.lookup.dataset)
-        return {"reason": [words.alike(item, other) for other in listed.answers.tolist()]}
+    def narrowed(self, request: Request, text: str) -> Request:
+        from kg_gcnr_jax.ranking.text import with_text  # The vectoriser is slow to import.
+
+        return with_text(request, self.lookup.dataset, text, self.lookup.notes)
+
+    def like_item(
+        self, item: Any, is_open: np.ndarray, k: int, shape: Shape, with_reasons: bool
+    ) -> Answers:
+        (row,) = self.lookup.rows("item", [item]).tolist()
+        is_open[row] = False
+        listed, why = similar_list(self.ranker.view, row, is_open, k, shape), {}
+        if with_reasons:
+            words = Reasons(self.ranker.view.graph, self.lookup.dataset)
+            why["reason"] = [words.alike(row, other) for other in listed.answers.tolist()]
+        return self.table({"item": [str(item)]}, "similar", listed, why)
+
+    def like_text(
+        self, text: str, is_open: np.ndarray, k: int, shape: Shape, with_reasons: bool
+    ) -> Answers:
+        from kg_gcnr_jax.ranking.text import similar_to_text
+
+        listed = similar_to_text(self.ranker.view, text, is_open, k, shape, self.lookup.notes)
+        found = (by_text(self.lookup.dataset, row, text) for row in listed.answers.tolist())
+        why = {"reason": list(found)} if with_reasons else {}
+        return self.table({"text": [text]}, "similar", listed, why)
 
     def table(
         self, asked: Mapping[str, Sequence[str]], answer: str, listed: Listed, why: Columns
@@ -92,7 +131,7 @@ class Call:
         columns = {name: _pick(ids, listed.questions) for name, ids in asked.items()}
         columns[answer] = _pick(self.lookup.dataset.candidates.ids, listed.answers)
         columns |= {"rank": listed.ranks.tolist(), "score": listed.scores.tolist()}
-        return Answers(columns | self._names(listed.answers) | why, tuple(self.lookup.notes))
+        return Answers(columns | self.names(listed.answers) | why, tuple(self.lookup.notes))
 
     def _new_user(self, attributes: Mapping[str, Any] | None) -> Request:
         if not attributes:
@@ -101,11 +140,11 @@ class Call:
 
         return new_user_request(self.ranker, *describe_user(self.lookup.dataset, attributes))
 
-    def _names(self, rows: np.ndarray) -> Columns:
+    def names(self, rows: np.ndarray, column: str = "name") -> Columns:
         names, size = self.lookup.dataset.names, self.lookup.dataset.num_candidates
         if not any(row < size for row in names):
             return {}
-        return {"name": [names.get(row, "") for row in rows.tolist()]}
+        return {column: [names.get(row, "") for row in rows.tolist()]}
 
 
 def _pick(ids: Sequence[str], rows: np.ndarray) -> list[Any]:

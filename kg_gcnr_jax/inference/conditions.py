@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges, both_ways
 from kg_gcnr_jax.dataset.known import parts_in_graph
 from kg_gcnr_jax.dataset.vocabulary import caseless
 from kg_gcnr_jax.errors import InputError, did_you_mean
@@ -104,47 +105,47 @@ def _having(condition: Condition, lookup: Lookup) -> np.ndarray:
     if column in (kind, "id") and column not in dataset.relations:
         ids = [value] if value in dataset.candidates else str(value).split("|")
         return lookup.rows(kind, ids, f"nothing to match {column} with")
-    if kind == "entity":
-        return _with_fact(column, str(value), lookup)
-    from kg_gcnr_jax.reading.attributes.matching import items_where
+    from kg_gcnr_jax.reading.attributes.matching import by_attribute, items_where
 
-    return items_where(dataset, {column: value})
+    if kind == "item":
+        return items_where(dataset, {column: value})
+    titles = {caseless(title): title for title in dataset.rules.attributes["entity"]}
+    if caseless(column) in titles:
+        return by_attribute(dataset, titles[caseless(column)], value)
+    return _with_fact(column, str(value), lookup)
 
 
 def _with_fact(relation: str, value: str, lookup: Lookup) -> np.ndarray:
     """The entities that are the head of a fact with this relation and this tail."""
     dataset, (row,) = lookup.dataset, lookup.rows("relation", [relation])
-    is_attribute = f"{relation}={value}" in dataset.entities
-    (tail,) = (
-        dataset.entities.rows([f"{relation}={value}"])
-        if is_attribute
-        else lookup.rows("entity", [value])
-    )
+    (tail,) = lookup.rows("entity", [value])
     parts = [getattr(dataset, part) for part in parts_in_graph(dataset, "answers")]
-    return np.concatenate([p.heads[(p.relations == row) & (p.tails == tail)] for p in parts])
+    facts = sum((part[part.relations == row] for part in parts), Edges.of())
+    facts = both_ways(facts, dataset.inverses)
+    return facts.heads[(facts.relations == row) & (facts.tails == tail)]
 
 
 def _in_range(condition: Condition, dataset: Dataset) -> np.ndarray:
     from kg_gcnr_jax.reading.attributes.rules import read_cells
 
     column = _ordered_column(condition.column, dataset)
-    rule = copy.deepcopy(dataset.rules.attributes["item"][column])
+    rule = copy.deepcopy(dataset.rules.attributes[dataset.task.answer][column])
     (bound,) = read_cells(rule, [condition.value], column)
     if not bound:
         raise InputError(f"{''.join(condition)} compares with no {rule.kind}. Give one.")
     amount: Any = float if rule.kind == "number" else np.datetime64
     meets, limit = _RANGES[condition.sign], amount(bound[0])
     holders = dataset.rules.holders[column].items()
-    return dataset.items.rows(
+    return dataset.candidates.rows(
         i for value, ids in holders if meets(amount(value), limit) for i in ids
     )
 
 
 def _ordered_column(asked: str, dataset: Dataset) -> str:
-    rules = dataset.rules.attributes["item"]
+    rules = dataset.rules.attributes[dataset.task.answer]
     ordered = [name for name, rule in rules.items() if rule.kind in ("number", "date")]
     for name in sorted(ordered, key=lambda name: name != asked):
         if caseless(name) == caseless(asked):
             return name
     hint = did_you_mean(asked, ordered) or f"Those that are: {', '.join(ordered) or 'none'}."
-    raise InputError(f"{asked} is no column of items' numbers or dates, so it has no range. {hint}")
+    raise InputError(f"{asked} is no column of numbers or dates, so it has no range. {hint}")

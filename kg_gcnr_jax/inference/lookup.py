@@ -1,6 +1,5 @@
 """From the user's ids to row numbers, checked on the host, with a note for each fallback."""
 
-import collections
 import dataclasses
 import functools
 import numbers
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from kg_gcnr_jax.content.searching import near_names
 from kg_gcnr_jax.dataset.dataset import NO_EDGES, Dataset
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.task import BLANK
@@ -85,13 +85,14 @@ class Lookup:
         backward = np.array([head == BLANK for head in columns[0]], bool)
         given = [tail if head == BLANK else head for head, _, tail in zip(*columns, strict=True)]
         heads = self.rows(task.asker, given, if_unknown)
-        return heads, self._targets(columns[1]) + len(self.dataset.relations) * backward
+        relations = self.targets(columns[1])
+        return heads, np.where(backward, self.dataset.inverses[relations], relations)
 
     def edges(self, columns: list[list[str]], if_unknown: str) -> Edges:
         """Those of `Task.row_columns`."""
         task = self.dataset.task
         heads = self.rows(task.asker, columns[0], if_unknown)
-        relations = self._targets(columns[1]) if task.both_ends else task.target
+        relations = self.targets(columns[1]) if task.both_ends else task.target
         return Edges.of(heads, relations, self.rows(task.answer, columns[-1], if_unknown))
 
     def history(self, items: Any) -> np.ndarray:
@@ -126,7 +127,7 @@ class Lookup:
     def mask(self, rows: np.ndarray) -> np.ndarray:
         """[candidate]"""
         mask = np.zeros(self.dataset.num_candidates, bool)
-        mask[rows[rows < len(mask)]] = True
+        mask[rows[(rows >= 0) & (rows < len(mask))]] = True
         return mask
 
     def _names_users(self, exclude: Any) -> bool:
@@ -137,7 +138,11 @@ class Lookup:
         table = load_table(exclude, "exclude", ("user", "item"), self.dataset.rules.options, [])
         return "user" in table or (not table.header and table.width > 1)
 
-    def _targets(self, relations: Sequence[str]) -> np.ndarray:
+    def targets(self, relations: Sequence[str]) -> np.ndarray:
+        """The rows of relations that the model was trained for, by their ids or display names."""
+        ids = {name: id_ for id_, name in self.dataset.rules.relation_names.items()}
+        known = self.dataset.relations
+        relations = [one if one in known else ids.get(one, one) for one in relations]
         rows = self.rows("relation", relations)
         if not (trained := np.isin(rows, self.dataset.task.targets)).all():
             name = relations[int(np.argmin(trained))]
@@ -161,12 +166,15 @@ class Lookup:
 
     def _by_name(self, kind: str, wrong: str) -> str:
         """People type names as well as ids."""
-        vocabulary, named = self._vocabulary(kind), collections.defaultdict(list)
-        for row, name in () if kind == "relation" else self.dataset.names.items():
-            if vocabulary.start <= row < vocabulary.stop and wrong.casefold() in name.casefold():
-                named[len(name)].append(f"{vocabulary.id(row)} ({name})")
-        matches = [match for length in sorted(named) for match in named[length]]
-        return f"Did you mean {' or '.join(matches[:3])}?" if matches else ""
+        if kind in ("relation", "user"):
+            return ""
+        vocabulary, names = self._vocabulary(kind), self.dataset.names
+        rows = (row for row in names if vocabulary.start <= row < vocabulary.stop)
+        containing = [row for row in rows if wrong.casefold() in names[row].casefold()]
+        best = sorted(containing, key=lambda row: len(names[row]))[:3]
+        best = best or near_names(self.dataset, vocabulary, wrong)
+        matches = " or ".join(f"{vocabulary.id(row)} ({names[row]})" for row in best)
+        return f"Did you mean {matches}?" if matches else ""
 
 
 def _is_table(source: Any) -> bool:

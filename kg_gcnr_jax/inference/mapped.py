@@ -37,9 +37,10 @@ class Mapped(NamedTuple):
         vectors = ranker.vectors if "embedding" in ranker.params else None
         return cls(graph.base, graph.answer_lists, graph.timeline, closed, ranker.learned, vectors)
 
-    def graph(self, num_nodes: int) -> Graph:
+    def graph(self, dataset: Dataset) -> Graph:
         none, empty = np.zeros(0, np.int64), self.lists.row(len(self.lists.profiles) - 1)
-        return Graph(self.lists, empty, none, none, self.answer_lists, self.timeline, num_nodes)
+        about = (self.answer_lists, self.timeline, dataset.num_nodes, dataset.inverses)
+        return Graph(self.lists, empty, none, none, *about)
 
 
 def save_mapped(mapped: Mapped, dataset: Dataset, folder: Path) -> None:

@@ -12,8 +12,9 @@ from ml_collections import ConfigDict
 
 from kg_gcnr_jax.caches import use_compile_cache
 from kg_gcnr_jax.dataset.dataset import Dataset
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.known import KnownRows, known_rows
-from kg_gcnr_jax.dataset.task import FACT
+from kg_gcnr_jax.dataset.task import BLANK, FACT
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.evaluation.held_out import HeldOut, outside_rows, own_part
 from kg_gcnr_jax.graph.statistics import Statistics
@@ -21,14 +22,15 @@ from kg_gcnr_jax.inference import saving
 from kg_gcnr_jax.inference.answers import Answers
 from kg_gcnr_jax.inference.calls import Call
 from kg_gcnr_jax.inference.conditions import Boost, Where, allowed, shape_of
-from kg_gcnr_jax.inference.lookup import Lookup
+from kg_gcnr_jax.inference.curating import Curating
+from kg_gcnr_jax.inference.lookup import NO_HISTORY, Lookup
 from kg_gcnr_jax.inference.rankers import Rankers
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ops.inputs import Inputs
 from kg_gcnr_jax.ranking.folding import FoldIn
-from kg_gcnr_jax.ranking.lists import similar_list, top_lists
-from kg_gcnr_jax.ranking.ranker import Ranker
+from kg_gcnr_jax.ranking.lists import top_lists
+from kg_gcnr_jax.ranking.ranker import Ranker, Request, by_paths_alone
 from kg_gcnr_jax.ranking.scorers import build_scorer, example_inputs
 
 if TYPE_CHECKING:
@@ -58,6 +60,7 @@ class Model:
         users: Any = None,
         history: Iterable[Any] | None = None,
         attributes: Mapping[str, Any] | None = None,
+        text: str | None = None,
         k: int = 10,
         candidates: Any = None,
         exclude: Any = None,
@@ -74,11 +77,13 @@ class Model:
         The user's own items are left out, unless the data showed that items repeat.
         Ask for one `user`, for many `users`, or for a new user, by `history` (items, the newest
         last), `attributes`, both or neither. A `user` may have a `history` too: their session.
+        With a `text`, only items that match its words are listed.
         `exclude` holds items, or (user, item) rows.
         """
         call = self._call("recommend", asker="user")
         ids, request = call.for_users(user, users, history, attributes)
         request = request._replace(among=allowed(call.lookup, candidates, where))
+        request = request if text is None else call.narrowed(request, text)
         closed = call.lookup.exclusions(exclude)._replace(own_items=new_only)
         shape = shape_of(call.lookup, boost, novelty, diversity)
         listed = top_lists(call.ranker, request, list_length(k), closed, shape)
@@ -95,19 +100,57 @@ class Model:
         k: int = 10,
         candidates: Any = None,
         where: Where = None,
+        graph: Any = None,
         reasons: bool = False,
         explain: bool = False,
     ) -> Answers:
-        """The `k` likeliest entities for the missing end of a fact, known facts left out.
+        """The `k` likeliest entities, or relations, for the missing part of a fact.
 
-        `queries` holds many (head, relation, tail) rows, each with `?` at one end.
+        Known facts are left out, unless facts recur. `queries` holds many (head, relation, tail)
+        rows, each with one `?`. `graph` holds facts to answer on in place of the model's own.
         """
-        call = self._call("complete", asker="entity")
-        triples, request = call.for_facts((head, relation, tail), queries)
-        request = request._replace(among=allowed(call.lookup, candidates, where))
-        listed = top_lists(call.ranker, request, list_length(k))
-        why = call.why(request, listed, reasons, explain)
+        call = (self if graph is None else self.on_graph(graph))._curating("complete facts")
+        call.lookup.notes += [] if graph is None else _warnings(call.lookup.dataset)
+        triples, k = call.questions((head, relation, tail), queries), list_length(k)
+        if_unknown = None if queries is None else NO_HISTORY
+        if BLANK in triples[1][:1]:
+            if candidates is not None or where or reasons:
+                raise InputError("candidates, where and reasons are for entities, not relations.")
+            return call.relations(triples, k, if_unknown, explain)
+        among = allowed(call.lookup, candidates, where)
+        request = Request(*call.lookup.questions(triples, if_unknown), among)
+        listed = top_lists(call.ranker, request, k)
+        asked = (request.heads[listed.questions], request.relations[listed.questions])
+        why = call.reverse_known(Edges.of(*asked, listed.answers), request.relations)
+        why = call.why(request, listed, reasons, explain) | why
         return call.table(dict(zip(FACT, triples, strict=True)), "answer", listed, why)
+
+    def audit(self, relation: Any = None, *, k: int = 100, explain: bool = False) -> Answers:
+        """The `k` facts that the rest of the graph supports least, each with a likelier answer.
+
+        A probability is the one that `score` would give if the graph lacked the fact.
+        """
+        call = self._curating("audit facts")
+        judging = Curating(by_paths_alone(self.rankers.whole), call.lookup)
+        return judging.audit(relation, list_length(k), explain)
+
+    def discover(self, relation: Any, *, k: int = 100, explain: bool = False) -> Answers:
+        """The `k` likeliest missing facts of a relation, over all heads."""
+        return self._curating("discover facts").discover(relation, list_length(k), explain)
+
+    def rules(self, relation: Any = None, *, k: int = 5) -> Answers:
+        """For each relation, the `k` patterns of paths that most of its answers rest on."""
+        return self._curating("give rules").rules(relation, list_length(k))
+
+    def on_graph(self, facts: Any) -> "Model":
+        """The model with other facts in place of its own: the same relations, and any entities."""
+        from kg_gcnr_jax.inference.updating import on_other_graph
+
+        self._require_asker("entity", "answer on another graph")
+        dataset, params, learned = on_other_graph(
+            self.dataset, self.trained_params, self.learned, facts
+        )
+        return dataclasses.replace(self, dataset=dataset, trained_params=params, learned=learned)
 
     def score(self, pairs: Any, *, explain: bool = False) -> Answers:
         """The probability of each (user, item) pair, or of each (head, relation, tail) fact.
@@ -119,8 +162,9 @@ class Model:
 
     def similar(
         self,
-        item: Any,
+        item: Any = None,
         *,
+        text: str | None = None,
         k: int = 10,
         candidates: Any = None,
         exclude: Any = None,
@@ -130,17 +174,20 @@ class Model:
         novelty: float = 0.0,
         reasons: bool = False,
     ) -> Answers:
-        """The items that share most users, attributes and facts with this one, from 0 to 1."""
-        call = self._call("list similar items", asker="user")
-        (row,) = call.lookup.rows("item", [item]).tolist()
+        """The items that share most users, attributes, facts and words with this one, from 0 to 1.
+
+        With a `text` in place of the item, they are those whose words match it best.
+        """
+        if (item is None) == (text is None):
+            raise InputError("Give an item or a text to compare with, and not both.")
+        call = self._call("list similar items", "user" if text is None else self.dataset.task.asker)
         is_open = ~call.lookup.exclusions(exclude).items
-        is_open[row] = False
         if (among := allowed(call.lookup, candidates, where)) is not None:
             is_open &= among
-        shape = shape_of(call.lookup, boost, novelty, diversity)
-        listed = similar_list(call.ranker.view, row, is_open, list_length(k), shape)
-        why = call.why_alike(row, listed) if reasons else {}
-        return call.table({"item": [str(item)]}, "similar", listed, why)
+        wanted = (is_open, list_length(k), shape_of(call.lookup, boost, novelty, diversity))
+        if text is None:
+            return call.like_item(item, *wanted, reasons)
+        return call.like_text(text, *wanted, reasons)
 
     def evaluate(
         self,
@@ -151,14 +198,16 @@ class Model:
         predictions: Any = None,
         per_query: saving.Location | None = None,
         trust_predictions: bool = False,
+        graph: Any = None,
     ) -> dict[str, Any]:
         """Metrics on `test`, or on the run's own held-out part, beside those of baselines.
 
         `predictions` holds another tool's ranked lists, which are then scored with the model
         beside them. Lists that have plainly seen the answers are refused, unless
         `trust_predictions`. `per_query` is a file to write each user's or answer's result to.
+        `graph` holds facts to answer on in place of the model's own.
         """
-        options = (k, candidates, predictions, per_query, trust_predictions)
+        options = (k, candidates, predictions, per_query, trust_predictions, graph)
         return self.summarise(test, *options).flat()
 
     def summarise(
@@ -169,6 +218,7 @@ class Model:
         predictions: Any = None,
         per_query: saving.Location | None = None,
         trust_predictions: bool = False,
+        graph: Any = None,
     ) -> "Summary":
         """What `evaluate` gives, as tables."""
         # Imported here, as in the next methods, so that answering needs no table library.
@@ -178,8 +228,14 @@ class Model:
 
         if per_query is not None:
             check_output(per_query)
-        lookup, k = Lookup(self.dataset), list_length(k)
-        among, held = allowed(lookup, candidates), self.held_out(test)
+        if graph is not None and test is None:
+            raise InputError(
+                "Another graph has no held-out part. Give its facts to score as --test."
+            )
+        model = self if graph is None else self.on_graph(graph)
+        lookup, k = Lookup(model.dataset), list_length(k)
+        lookup.notes += [] if graph is None else _warnings(model.dataset)
+        among, held = allowed(lookup, candidates), model.held_out(test)
         held = held._replace(notes=(*held.notes, *lookup.notes))
         evaluation = evaluate(held, k, among=among, predictions=predictions)
         if predictions is not None and not trust_predictions:
@@ -197,8 +253,8 @@ class Model:
     def update(self, **changes: Any) -> "Model":
         """A new model with more rows or fewer ids, and the same training.
 
-        Takes the tables `interactions`, `kg`, `links`, `items` and `users`, and the id lists
-        `remove_users` and `remove_items`.
+        Takes the tables `interactions`, `kg`, `links`, `items`, `entities`, `users` and
+        `remove_facts`, and the id lists `remove_users` and `remove_items`.
         """
         from kg_gcnr_jax.inference.updating import updated
 
@@ -287,12 +343,20 @@ class Model:
         return model
 
     def _call(self, verb: str, asker: str) -> Call:
+        self._require_asker(asker, verb)
+        return Call(self.rankers.answering, Lookup(self.dataset))
+
+    def _curating(self, verb: str) -> Curating:
+        self._require_asker("entity", verb)
+        return Curating(self.rankers.answering, Lookup(self.dataset))
+
+    def _require_asker(self, asker: str, verb: str) -> None:
         if self.dataset.task.asker == asker:
-            return Call(self.rankers.answering, Lookup(self.dataset))
+            return
         if asker == "user":
             raise InputError(f"This model completes facts, so it cannot {verb}. Use complete.")
         raise InputError(
-            "This model was trained to recommend, not to complete facts.\n"
+            f"This model was trained to recommend, not to {verb}.\n"
             "Train one on the facts alone: kg-gcnr train --kg FILE --workdir RUN."
         )
 
@@ -316,6 +380,10 @@ def load(run: saving.Location, modules: Modules | None = None, *, in_memory: boo
                 "Pass the modules that it was trained with, with the same fields."
             )
     return model
+
+
+def _warnings(dataset: Dataset) -> list[str]:
+    return [note for note in dataset.account if "Warning:" in note]
 
 
 def _unpickled(*fields: Any) -> Model:

@@ -15,7 +15,7 @@ from kg_gcnr_jax.graph.graph import Graph
 from kg_gcnr_jax.inference.mapped import Mapped
 from kg_gcnr_jax.inference.saving import Saved
 from kg_gcnr_jax.networks.scorer import Scorer
-from kg_gcnr_jax.ranking.folding import folded
+from kg_gcnr_jax.ranking.folding import folded, with_content_rows
 from kg_gcnr_jax.ranking.layout import Layout
 from kg_gcnr_jax.ranking.ranker import Ranker
 from kg_gcnr_jax.ranking.recent import with_changes
@@ -83,7 +83,7 @@ class Rankers:
         """The graph for answers before the recent updates, which lie over it."""
         if self.origin and len(recent_changes(self.model.dataset)):
             return self.origin._base
-        graph = self.mapped.graph(self.model.dataset.num_nodes) if self.mapped else None
+        graph = self.mapped.graph(self.model.dataset) if self.mapped else None
         return self._view(settled_rows(self.model.dataset), built=graph)
 
     @functools.cached_property
@@ -97,7 +97,7 @@ class Rankers:
         num_nodes = self.model.dataset.num_nodes
         known = KnownRows(Edges.of(), Edges.of(), Edges(*mapped.closed))
         learned = np.pad(mapped.learned, (0, num_nodes + 1 - len(mapped.learned)))
-        view = self._view(known, built=mapped.graph(num_nodes))
+        view = self._view(known, built=mapped.graph(self.model.dataset))
         ranker = Ranker(self.scorer, self.model.trained_params, learned, view, self._layout())
         if mapped.vectors:
             nodes = jax.device_put(mapped.vectors.nodes)
@@ -114,7 +114,7 @@ class Rankers:
         params = folded(
             model.dataset, view.known, model.fold_in, model.trained_params, model.learned
         )
-        return Ranker(self.scorer, *params, view, self._layout())
+        return Ranker(self.scorer, *with_content_rows(model.dataset, *params), view, self._layout())
 
     def _layout(self) -> Layout:
         require_unforked()

@@ -170,7 +170,9 @@ class Transformer(nn.Module):
         kinds = self.param("kinds", nn.initializers.normal(0.3), (2, self.num_relations, width))
         tokens = normalise(tokens) + self.param("places", zeros, (1, 1, count, width))
         edges = normalise(edges) + kinds[0][histories.set_relations[:, 0]]
-        blend = self.param("blend", lambda _: jnp.array([float(at in BLENDED) for at in range(count)]))
+        blend = self.param(
+            "blend", lambda _: jnp.array([float(at in BLENDED) for at in range(count)])
+        )
         state = (tokens * blend[None, None, :, None]).sum(2) + kinds[1][histories.relations]
         state += drop(self._attend(state, tokens, edges, histories))
         hidden = nn.Dense(2 * width, name="widen")(nn.LayerNorm(name="state_norm")(state))

@@ -38,7 +38,7 @@ def fit_fold_in(dataset: Dataset, params: Params, learned: np.ndarray) -> FoldIn
         return FoldIn()
     table = _trained_rows(params["embedding"], learned)
     if dataset.task.both_ends:
-        facts = both_ways(_spread(dataset.train), len(dataset.relations))
+        facts = both_ways(_spread(dataset.train), dataset.inverses)
         asked = _asked(table, params["embedding"]["relations"], facts)
         return FoldIn(fact_score=float((asked * table[facts.tails]).sum(1).mean()))
     likes = _likes(dataset, dataset.train)
@@ -107,7 +107,7 @@ def _fold_facts(
 
     A fact moves a node by its share of the node's facts, so a well-known node stays nearly put.
     """
-    facts, edges = both_ways(known.later, len(dataset.relations)), known.edges()
+    facts, edges = both_ways(known.later, dataset.inverses), known.edges()
     degrees = np.bincount(np.append(edges.heads, edges.tails))[facts.tails]
     entries = (1 / degrees.astype(np.float32), (facts.tails, np.arange(len(facts))))
     shares = scipy.sparse.csr_array(entries, shape=(len(table), len(facts)))

@@ -87,14 +87,18 @@ def top_lists(
 def similar_list(view: View, item: int, allowed: np.ndarray, k: int, shape: Shape) -> Listed:
     """The `k` of the `allowed` [candidate] that are most like an item. A score is a likeness."""
     likeness = Likeness(view.graph, view.dataset)
-    counts = view.graph.counts(view.dataset.task.target)[: len(allowed)]
     estimates = np.log(likeness.nearness(item) + LEAST_LIKENESS)
     estimates += 0 if shape.boosts is None else shape.boosts
     near = first_places(np.where(allowed, estimates, -np.inf), k + COMPARED)
     near = near[allowed[near]]
     scores = np.full(len(allowed), -np.inf)
     scores[near] = np.log(likeness.between(np.array([item]), near)[0] + LEAST_LIKENESS)
-    nodes, shaped = shaped_list(scores, counts, k, shape, likeness)
+    return likest(view, scores, k, shape)
+
+
+def likest(view: View, log_likeness: np.ndarray, k: int, shape: Shape) -> Listed:
+    counts = view.graph.counts(view.dataset.task.target)[: len(log_likeness)]
+    nodes, shaped = shaped_list(log_likeness, counts, k, shape, Likeness(view.graph, view.dataset))
     return Listed.of(0, nodes, np.exp(shaped))
 
 

@@ -1,5 +1,8 @@
 """The calibrated probability of a pair or a fact."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from kg_gcnr_jax.compiling import jit
@@ -12,22 +15,32 @@ CERTAIN = 1 - 1e-12  # Only a pair that the graph holds gets exactly 1.
 NO_EVIDENCE = 0.49  # For an unknown id: even odds, on the side that a threshold of 0.5 refuses.
 _log_odds = jit()(calibrated_log_odds)
 
+# From a batch, and the query and the tail of each of its pairs.
+Reader = Callable[[Scored, np.ndarray, np.ndarray], np.ndarray]
+
 
 def probabilities(ranker: Ranker, pairs: Edges) -> np.ndarray:
     """Each pair's calibrated probability."""
-    keys = np.stack([pairs.heads, pairs.relations], axis=1)
+    return of_pairs(ranker, pairs, functools.partial(pair_probabilities, ranker))
+
+
+def of_pairs(
+    ranker: Ranker, pairs: Edges, read: Reader, advance: Callable[[int], object] = int
+) -> np.ndarray:
+    """What `read` finds for each pair, on the first axis. Pairs of one question share its work."""
+    keys = np.stack([pairs.relations, pairs.heads], axis=1)
     asked, owners = np.unique(keys, axis=0, return_inverse=True)
-    order, result = np.argsort(owners, kind="stable"), np.zeros(len(pairs))
+    order, found = np.argsort(owners, kind="stable"), []
     starts = np.searchsorted(owners[order], np.arange(len(asked) + 1))
 
-    def look_up(scored: Scored) -> tuple[np.ndarray, np.ndarray]:
+    def look_up(scored: Scored) -> np.ndarray:
         rows = order[starts[scored.rows[0]] : starts[scored.rows[-1] + 1]]
-        queries = owners[rows] - scored.rows[0]
-        return rows, pair_probabilities(ranker, scored, queries, pairs.tails[rows])
+        return read(scored, owners[rows] - scored.rows[0], pairs.tails[rows])
 
-    for rows, values in ranker.map(look_up, *asked.T):
-        result[rows] = values
-    return result
+    for values in ranker.map(look_up, asked[:, 1], asked[:, 0]):
+        found.append(values)
+        advance(len(values))
+    return np.concatenate(found)[np.argsort(order)] if found else np.zeros(0)
 
 
 def pair_probabilities(

@@ -28,7 +28,7 @@ def with_changes(ranker: Ranker, dataset: Dataset, changes: Edges) -> Ranker:
     parts = {part: getattr(dataset, part) for part in PARTS}
     parts = {part: edges[np.flatnonzero(touches(edges))] for part, edges in parts.items()}
     near = known_rows(changed(dataset, parts), "answers")
-    graph = with_changed_nodes(view.graph, nodes, near.edges(), dataset.num_nodes, view.statistics)
+    graph = with_changed_nodes(view.graph, nodes, near.edges(), dataset, view.statistics)
     closed = view.known.closed[~touches(view.known.closed)] + near.closed
     new = dataclasses.replace(
         ranker,

@@ -4,8 +4,10 @@ import numpy as np
 
 from kg_gcnr_jax.content.searching import text_matches
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.ranking.lists import Listed
+from kg_gcnr_jax.ranking.lists import Listed, likest
 from kg_gcnr_jax.ranking.ranker import Request, Wish
+from kg_gcnr_jax.ranking.shaping import Shape
+from kg_gcnr_jax.ranking.view import View
 
 # A match that is half as good needs 2 to this power times the probability, to rank as high.
 TEXT_POWER = 6.0
@@ -19,13 +21,12 @@ def with_text(request: Request, dataset: Dataset, text: str, notes: list[str]) -
 
 
 def similar_to_text(
-    dataset: Dataset, text: str, k: int, among: np.ndarray | None, notes: list[str]
+    view: View, text: str, among: np.ndarray, k: int, shape: Shape, notes: list[str]
 ) -> Listed:
     """The `k` candidates that match a text best, whoever likes them. A score is a cosine."""
-    matches = _matches(dataset, text, among, notes)
-    found = np.flatnonzero(matches)
-    best = found[np.argsort(-matches[found], kind="stable")[:k]]
-    return Listed(np.zeros(len(best), int), best, np.arange(1, len(best) + 1), matches[best])
+    matches = _matches(view.dataset, text, among, notes)
+    scores = np.log(matches, out=np.full(len(matches), -np.inf), where=matches > 0)
+    return likest(view, scores, k, shape)
 
 
 def _matches(dataset: Dataset, text: str, among: np.ndarray | None, notes: list[str]) -> np.ndarray:

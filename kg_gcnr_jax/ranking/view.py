@@ -14,6 +14,7 @@ from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges, among, both_ways
 from kg_gcnr_jax.dataset.known import KnownRows, known_rows, recent_changes
 from kg_gcnr_jax.graph.device import graphs_tuple, padded_graph
+from kg_gcnr_jax.graph.gaps import Gaps
 from kg_gcnr_jax.graph.graph import Graph
 from kg_gcnr_jax.graph.kinds import Kinds
 from kg_gcnr_jax.graph.overlay import with_changed_nodes
@@ -51,7 +52,7 @@ class View:
         if self.base is None:
             return BatchBuilder.from_edges(self.edges, *about)
         recent = recent_changes(self.dataset)
-        changes = (np.union1d(recent.heads, recent.tails), self.edges, self.dataset.num_nodes)
+        changes = (np.union1d(recent.heads, recent.tails), self.edges, self.dataset)
         return BatchBuilder.on(
             with_changed_nodes(self.base.graph, *changes, self.statistics), *about
         )
@@ -83,7 +84,7 @@ class View:
             )
             if 2 * (len(new) + len(gone)) <= OVERLAY_EDGES:
                 graph_of, added, hidden = self.base, new, gone
-        changes = both_ways(added + hidden, 0)
+        changes = both_ways(added + hidden)
         weights = np.tile(np.repeat(np.array([1, -1], np.float32), [len(added), len(hidden)]), 2)
         columns = (changes.heads, changes.tails, weights)
         return graph_of.padded, tuple(np.pad(c, (0, OVERLAY_EDGES - len(c))) for c in columns)
@@ -94,7 +95,18 @@ class View:
 
     @functools.cached_property
     def kinds(self) -> Kinds:
-        return Kinds(self.graph)
+        return Kinds(self.graph, self.dataset)
+
+    @functools.cached_property
+    def gaps(self) -> Gaps:
+        return Gaps(self.graph, self.statistics, self.dataset.num_candidates)
+
+    def kinds_taken(self, relations: np.ndarray) -> np.ndarray:
+        """[query, candidate]: all but those whose declared kind the relation does not take."""
+        size = self.dataset.num_candidates
+        if not self.dataset.rules.entities_by_kind:
+            return np.broadcast_to(True, (len(relations), size))
+        return np.stack([self.kinds.is_taken(relation)[:size] for relation in relations.tolist()])
 
     def right_kinds(self, heads: np.ndarray, relations: np.ndarray) -> tuple[np.ndarray, ...]:
         """Whether each [query] head, and each [query, candidate] answer, suits the relation."""

@@ -8,12 +8,15 @@ import numpy as np
 
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges, among, distinct
+from kg_gcnr_jax.dataset.rules import AttributeRule
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.reading.attributes.content import ContentCells, Description
 from kg_gcnr_jax.reading.attributes.facts import (
     AttributeColumn,
     attribute_facts,
+    column_of_kinds,
     forget_items,
+    read_kinds,
     replaced_columns,
     with_rule,
 )
@@ -142,12 +145,23 @@ class Background:
         if kind == "entity":
             # A graph's literals count as table 0, which a row of this table does not replace.
             columns = [self._apart_from_relations(c)._replace(table=c.table + 1) for c in columns]
+        if kind == "entity" and not self._has_items:
+            self._settle_kinds(columns)
         replaced = replaced_columns(columns, self.reading.rules.attributes[kind])
         self.described.append(Description(ids, replaced))
-        if kind == "item":
+        if kind == self.old.task.answer:
             forget_items(self.reading.rules, ids.distinct, replaced)
         for column in columns:
             self._add_attribute(column)
+
+    def _settle_kinds(self, columns: list[AttributeColumn]) -> None:
+        rules = self.reading.rules
+        title = column_of_kinds(columns, rules)
+        for column in columns:
+            if column.title == title and title not in rules.attributes["entity"]:
+                separator = ";" if title == ":LABEL" else "|"
+                rule = AttributeRule("category", separator, table=column.table, names_kinds=True)
+                rules.attributes["entity"][title] = rule
 
     def _apart_from_relations(self, column: AttributeColumn) -> AttributeColumn:
         """A relation that also leads to entities is asked for, and so its values need another."""
@@ -158,6 +172,8 @@ class Background:
 
     def _add_attribute(self, column: AttributeColumn) -> None:
         column, rule = with_rule(column, self.reading)
+        if rule.names_kinds:
+            return read_kinds(column, rule, self.reading)
         self.tables.append(attribute_facts(column, rule, self.old, self.reading))
         self.content.add(column, rule)
 

@@ -12,8 +12,7 @@ from kg_gcnr_jax.tables import sources
 from kg_gcnr_jax.tables.sources import File, Source
 
 _PARTS = ("train", "valid", "test")
-ROLES = ("interactions", *_PARTS, "kg", "links", "items", "users", "social", "names")
-_FILE_ROLES = (*ROLES, "entities")
+ROLES = ("interactions", *_PARTS, "kg", "links", "items", "users", "social", "names", "entities")
 _TO_TRAIN_ON = {"interactions", "train", "kg"}
 _ONE_ROLE = {"interactions", "train"}
 _JOINED = ("kg", "items", "users", "names", "entities")  # Several files of these roles add up.
@@ -26,16 +25,17 @@ _ATOMIC = {
     "net": "social",
 }
 # Patterns of stems. Those of exports count only while the folder has nothing to train on.
-_OWN_NAMES = {role: role for role in _FILE_ROLES} | {
+_OWN_NAMES = {role: role for role in ROLES} | {
     "validation|val|dev": "valid",
     "kg_final": "kg",
+    "relations?[-_.]names": "names",
     "items?[-_.](vectors|embeddings)": "items",
     "entit(y|ies)[-_.](vectors|embeddings)": "entities",
 }
 _SHOP_EXPORTS = {"ratings|transactions|u": "interactions", "movies|products|tags": "items"}
 _GRAPH_EXPORTS = {
     r"(.*[-_.])?(edges|relationships|triples)": "kg",
-    r"(.*[-_.])?nodes": "names",
+    r"(.*[-_.])?nodes": "entities",
     **{f"{part}2id": part for part in _PARTS},
 }
 # Beside a file of the same role, these are more likely what it was made from.

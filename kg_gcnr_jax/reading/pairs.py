@@ -43,8 +43,15 @@ def read_friends(source: Source, reading: Reading) -> Pairs:
 
 
 def read_names(source: Source, reading: Reading) -> None:
-    tables = reading.loader.load(source, Wanted("names", ("entity", "item", "user", "id", "name")))
-    for table in stack_alike(tables):
+    roles = ("entity", "item", "user", "id", "name", "relation")
+    tables = reading.loader.load(source, Wanted("names", roles))
+    for table in filter(_names_relations, tables):
+        table = table.in_order("relation", "name") if table.width == 2 else table
+        require(table, "relation", "name")
+        by_id = zip(table["relation"].to_pylist(), table["name"].to_pylist(), strict=True)
+        reading.add_names("relation", dict(by_id))
+    others = [table.without_roles("relation") for table in tables if not _names_relations(table)]
+    for table in stack_alike(others):
         kind = next((kind for kind in ("entity", "item", "user") if kind in table), "id")
         if kind == "user":
             reading.notes.append(f"{table.name}: left out, as names of users are never kept.")
@@ -52,6 +59,11 @@ def read_names(source: Source, reading: Reading) -> None:
             reading.notes.append(f"{table.name}: left out, as it has no names.")
         else:
             _add_names(table, kind, reading)
+
+
+def _names_relations(table: RoleTable) -> bool:
+    is_so_called = table.file is not None and split_name(table.file)[0].startswith("relation")
+    return is_so_called or table.places.keys() == {"relation", "name"}
 
 
 def _add_names(table: RoleTable, kind: str, reading: Reading) -> None:

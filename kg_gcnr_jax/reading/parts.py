@@ -27,9 +27,7 @@ def with_targets(dataset: Dataset, train: IdEdges, reading: Reading) -> Dataset:
 
 
 def with_repeats(dataset: Dataset, train: NumberedRows, reading: Reading) -> Dataset:
-    """Settles whether items repeat."""
-    if dataset.task.both_ends:
-        return dataset
+    """Settles whether answers repeat."""
     likes = train.select(dataset.is_target(train.edges) & train.liked).edges
     return _with_task(dataset, repeats=settle_repeats(likes, reading))
 
@@ -42,8 +40,8 @@ def _target_relations(train: IdEdges, reading: Reading) -> list[str]:
     of_true_facts = np.unique(train.relations.codes[train.column(train.liked)])
     known = [train.relations.distinct[code] for code in of_true_facts]
     asked = reading.options.target
-    if reading.options.negative_events or reading.options.repeats == "on":
-        raise InputError("data.negative_events and data.repeats need interactions, not facts.")
+    if reading.options.negative_events:
+        raise InputError("data.negative_events needs interactions, not facts.")
     names = [asked] if asked in known else [name.strip() for name in asked.split(",")]
     for name in names if asked else ():
         if name not in known:

@@ -18,6 +18,7 @@ from kg_gcnr_jax.dataset.vocabulary import Vocabulary
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.reading import folders, targets
 from kg_gcnr_jax.reading.background import Background
+from kg_gcnr_jax.reading.facts.symmetry import with_declared_symmetry, with_seeming_symmetry
 from kg_gcnr_jax.reading.interactions.returns import numbered
 from kg_gcnr_jax.reading.parts import split, with_repeats, with_targets
 from kg_gcnr_jax.reading.rows.context import Reading
@@ -50,8 +51,8 @@ def read(
     ['007', '7']
     """
     reading = Reading(ReadingRules(ReadOptions.of(**options)))
-    given = (interactions, train, valid, test, kg, links, items, users, social, names)
-    by_role = dict(zip(folders.ROLES, given, strict=True)) | {"entities": entities}
+    given = (interactions, train, valid, test, kg, links, items, users, social, names, entities)
+    by_role = dict(zip(folders.ROLES, given, strict=True))
     sources = folders.gather(data, by_role, reading.options.max_gigabytes, reading.notes)
     background, tables = _read_tables(sources, reading)
     pa.default_memory_pool().release_unused()  # The text is gone, and numbering needs the room.
@@ -88,12 +89,14 @@ def _filled(background: Background, tables: dict[str, IdEdges], reading: Reading
     """Numbers the rows and splits them. `tables` is emptied on the way, to free its memory."""
     dataset = renumber(background.old, reading.rules, background.ids(*tables.values()))
     dataset = with_targets(dataset, tables["train"], reading)
+    dataset = with_declared_symmetry(dataset, reading.notes)
     parts = {part: numbered(tables.pop(part), dataset, reading.notes) for part in list(tables)}
     dataset = with_repeats(dataset, parts["train"], reading)
     facts, denied = background.edges(dataset)
     facts = _ablated(facts, dataset, reading)
     dataset = split(dataset, parts, facts, denied, reading)
     parts.clear()
+    dataset = with_seeming_symmetry(dataset, reading.notes)
     if len(dataset.items):
         reading.notes.extend(_reach(dataset, facts, background.kg))
     return changed(dataset, {part: getattr(dataset, part).expanded() for part in PARTS})

@@ -12,11 +12,15 @@ from kg_gcnr_jax.dataset.edges import Edges, among, last_times
 from kg_gcnr_jax.dataset.known import parts_in_graph, recent_changes
 from kg_gcnr_jax.dataset.numbering import changed, renumber
 from kg_gcnr_jax.dataset.rules import ReadingRules
+from kg_gcnr_jax.dataset.task import FACT
+from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
 from kg_gcnr_jax.errors import InputError, LearnedRows
 from kg_gcnr_jax.reading.attributes.content import without_phrases
 from kg_gcnr_jax.reading.attributes.facts import forget_items, value_rows
 from kg_gcnr_jax.reading.attributes.privacy import forget_user_ids, without_rare_user_values
 from kg_gcnr_jax.reading.background import Background
+from kg_gcnr_jax.reading.columns.naming import Wanted
+from kg_gcnr_jax.reading.facts.tables import read_facts
 from kg_gcnr_jax.reading.interactions import returns
 from kg_gcnr_jax.reading.rows.context import Reading
 from kg_gcnr_jax.reading.rows.id_edges import IdEdges, ids_by_kind
@@ -25,6 +29,7 @@ from kg_gcnr_jax.reading.targets import read_later
 from kg_gcnr_jax.tables.sources import Source
 
 MOST_RECENT = 1024
+_WITH_FACTS = ("train", "valid", "test", "with_valid", "with_test", "added")
 
 
 def update_dataset(
@@ -38,6 +43,7 @@ def update_dataset(
     entities: Source = None,
     remove_users: Iterable[str] = (),
     remove_items: Iterable[str] = (),
+    remove_facts: Source = None,
     options: Mapping[str, Any] | None = None,
 ) -> Dataset:
     """A new dataset with these rows in `added`, and with no trace of the removed ids.
@@ -62,9 +68,11 @@ def update_dataset(
     is_renewed = new.content is not dataset.content or new.names is not dataset.names
     if is_renewed or background.tables or background.described:
         new = _with_content(new, before, background)
+    if remove_facts is not None:
+        new = _without_facts(new, remove_facts, reading)
     new = _without(new, remove_items, remove_users, reading.notes)
     new = without_rare_user_values(new, reading.notes)
-    new = _with_recent_rows(dataset, new, only_additions=not background.described)
+    new = _with_recent_rows(dataset, new, not background.described and remove_facts is None)
     reading.notes.append(f"Now: {new.describe_size()}.")
     account = (*new.account, *(f"Update: {note}" for note in reading.notes))
     return dataclasses.replace(new, account=account)
@@ -112,7 +120,8 @@ def read_held_out(dataset: Dataset, source: Source | IdEdges) -> tuple[Dataset, 
 
 
 def _check_unseen(likes: Edges, dataset: Dataset, name: str) -> None:
-    seen = among(likes, dataset.train, dataset.valid, dataset.added, timed=dataset.task.repeats)
+    learned = (dataset.train, dataset.valid, dataset.added, dataset.withdrawn)
+    seen = among(likes, *learned, timed=dataset.task.repeats)
     if seen.any():
         first = likes[seen]
         pair = ", ".join(dataset.node(int(ends[0]))[1] for ends in (first.heads, first.tails))
@@ -168,7 +177,7 @@ def _with_facts(dataset: Dataset, background: Background, notes: list[str]) -> D
     if not background.tables and not background.described:
         return dataset
     (facts, denied), known = background.edges(dataset), _known(dataset)
-    fresh = facts[~among(facts, *known.values())]
+    fresh = facts[~among(facts, *known.values(), timed=dataset.task.asks_by_moment)]
     parts = {
         part: edges[~_redescribed(dataset, edges, background) | among(edges, facts)]
         for part, edges in known.items()
@@ -198,6 +207,26 @@ def _redescribed(dataset: Dataset, edges: Edges, background: Background) -> np.n
         is_value = np.isin(edges.tails, value_rows(dataset, columns))
         found |= is_value & np.isin(edges.heads, ids.rows(dataset))
     return found
+
+
+def _without_facts(dataset: Dataset, source: Source, reading: Reading) -> Dataset:
+    """Every occurrence goes. Unlike a denied fact, a removed one can still be an answer."""
+    tables = reading.loader.load(source, Wanted("remove_facts", FACT))
+    table = read_facts(tables, reading, may_have_times=False).rows
+    given = table.edges(dataset)
+    facts = given[(np.stack(given.columns[:3]) != UNKNOWN).all(0)]
+    facts = facts[~dataset.is_event(facts)]
+    parts = {part: getattr(dataset, part) for part in _WITH_FACTS}
+    count = int(among(facts, *parts.values()).sum())
+    reading.notes.append(f"Removed {count:,} fact(s).")
+    if unknown := len(given) - count:
+        reading.notes.append(f"Warning: {unknown:,} fact(s) to remove were not in the graph.")
+    learned = dataset.train + dataset.valid
+    parts = {part: edges[~among(edges, facts)] for part, edges in parts.items()}
+    if not dataset.is_target(parts["train"]).any():
+        raise InputError("That would remove every fact that the model learned from. Keep some.")
+    withdrawn = dataset.withdrawn + learned[among(learned, facts)]
+    return changed(dataset, parts | {"withdrawn": withdrawn})
 
 
 def _without(

@@ -48,6 +48,7 @@ def _page(model: Model) -> str:
         shaped_users=MOST_USERS,
         learning=_learning(model),
         samples=samples(model),
+        rules=_rules(model) if model.dataset.task.both_ends else {},
         no_path=NO_PATH,
         account=model.dataset.account,
     )
@@ -105,6 +106,16 @@ def _shaping(held: HeldOut) -> Charts:
         )
         for name, found in tradeoffs(held, K).items()
     }
+
+
+def _rules(model: Model) -> dict[str, dict[str, dict[str, Any]]]:
+    """By relation, and then by rule."""
+    found: dict[str, dict[str, dict[str, Any]]] = {}
+    for row in model.rules():
+        relation = row.pop("relation")
+        name, rule = model.dataset.rules.relation_names.get(relation, relation), row.pop("rule")
+        found.setdefault(name, {})[rule] = row
+    return found
 
 
 def _learning(model: Model) -> Charts:

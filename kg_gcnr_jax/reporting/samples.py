@@ -79,7 +79,8 @@ def _chain(dataset: Dataset, head: str, steps: list[list[str]]) -> list[Stop]:
     at, stops = head, [_stop(dataset, head, head)]
     for start, relation, end in steps:
         at, forward = (end, True) if start == at else (start, False)
-        stops.append(_stop(dataset, at, head)._replace(relation=relation, forward=forward))
+        name = dataset.rules.relation_names.get(relation, relation)
+        stops.append(_stop(dataset, at, head)._replace(relation=name, forward=forward))
     return stops
 
 

@@ -75,8 +75,8 @@ class BatchBuilder:
     def from_edges(
         cls, edges: Edges, dataset: Dataset, statistics: Statistics, config: ConfigDict
     ) -> Self:
-        timing = (dataset.task.timed, statistics.period)
-        graph = build_graph(edges, dataset.num_nodes, statistics.basis, *timing)
+        about = (statistics.basis, dataset.task, statistics.period)
+        graph = build_graph(edges, dataset.num_nodes, *about)
         return cls.on(graph, dataset, statistics, config)
 
     def __call__(

@@ -249,11 +249,10 @@ def cut_batch(
     layers: int,
 ) -> None:
     """Fills `cut` with each query's subgraph. `candidates` marks the nodes that may answer."""
-    num_relations, eligible = (len(graph.answer_lists.offsets) - 1) // 2, candidates.copy()
-    repeats = graph.base.repeats.shape[1] > 0
+    eligible, repeats = candidates.copy(), graph.base.repeats.shape[1] > 0
     for query in range(len(heads)):
         head, asked, nodes = np.int64(heads[query]), np.int64(relations[query]), cut.nodes[query]
-        inverse = (asked + num_relations) % (2 * num_relations)
+        inverse = np.int64(graph.inverses[asked])
         for side in range(2):
             _load_counts(graph, work, side, inverse if side else asked)
         start_walk(graph, work, head)

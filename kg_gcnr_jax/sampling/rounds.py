@@ -7,7 +7,7 @@ import numpy as np
 
 from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.dataset.edges import Edges, linking
+from kg_gcnr_jax.dataset.edges import Edges, linking, pair_keys
 from kg_gcnr_jax.dataset.splits import giving_away, start_times
 
 LEAST_COLD = 0.03  # Cold start is always taught a little, whatever validation holds.
@@ -34,6 +34,15 @@ class Hiding:
     def new_answers(self) -> float:
         """The share of cold answers that the job calls for, beyond those that are always taught."""
         return max(self.cold_answers - LEAST_COLD, 0.0)
+
+
+def held_out_pairs_are_unlinked(dataset: Dataset) -> bool:
+    """Whether validation facts share an edge far less often than a hidden training fact would."""
+    if not dataset.task.both_ends or dataset.task.repeats or not len(dataset.valid):
+        return False
+    _, which, counts = np.unique(pair_keys(dataset.train), return_inverse=True, return_counts=True)
+    expected = np.mean(counts[which][dataset.is_target(dataset.train)] > 1)
+    return bool(linking(dataset.valid, dataset.train).mean() < expected / 4)
 
 
 def draw_round(dataset: Dataset, hiding: Hiding, rng: np.random.Generator) -> Round:
@@ -67,8 +76,9 @@ def draw_round(dataset: Dataset, hiding: Hiding, rng: np.random.Generator) -> Ro
 
 
 def _telling_events(dataset: Dataset, future: Edges, plucked: Edges, together: bool) -> np.ndarray:
-    """As in the split, other events go with a hidden pair unless they come before the cut."""
-    rows = np.flatnonzero(dataset.is_event(dataset.train) & ~dataset.is_target(dataset.train))
+    """As in the split, other events and dated facts go with a hidden pair, unless earlier."""
+    can_tell = dataset.is_event(dataset.train) | np.isfinite(dataset.train.times)
+    rows = np.flatnonzero(can_tell & ~dataset.is_target(dataset.train))
     if not len(rows):
         return rows
     events = dataset.train[rows]

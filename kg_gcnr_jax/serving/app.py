@@ -26,6 +26,9 @@ _BODIES: dict[str, type[schema.Body]] = {
     "/similar": schema.Similar,
     "/complete": schema.Complete,
     "/score": schema.Score,
+    "/audit": schema.Audit,
+    "/discover": schema.Discover,
+    "/rules": schema.Rules,
     "/events": schema.Events,
 }
 _REFUSALS: dict[int | str, dict[str, Any]] = {
@@ -95,25 +98,20 @@ def _add_questions(app: FastAPI, questions: Gatherer) -> None:
         body = await questions.ask(question, question.kind())
         return Response(body, media_type="application/json")
 
-    @app.post("/recommend", response_model=schema.Reply)
-    async def recommend(body: schema.Recommend) -> Response:
-        """The best items for a known or a new user."""
-        return await ask("recommend", body.keywords())
+    def add(verb: str, description: str) -> None:
+        async def route(body: schema.Body) -> Response:
+            return await ask(verb, body.keywords())
 
-    @app.post("/similar", response_model=schema.Reply)
-    async def similar(body: schema.Similar) -> Response:
-        """The items that are most like one item."""
-        return await ask("similar", body.keywords())
+        route.__annotations__["body"] = _BODIES[f"/{verb}"]
+        app.post(f"/{verb}", response_model=schema.Reply, name=verb, description=description)(route)
 
-    @app.post("/complete", response_model=schema.Reply)
-    async def complete(body: schema.Complete) -> Response:
-        """The likeliest entities for the missing end of a fact."""
-        return await ask("complete", body.keywords())
-
-    @app.post("/score", response_model=schema.Reply)
-    async def score(body: schema.Score) -> Response:
-        """The probability of each pair or fact."""
-        return await ask("score", body.keywords())
+    add("recommend", "The best items for a known or a new user.")
+    add("similar", "The items that are most like one item, or like a text.")
+    add("complete", "The likeliest entities or relations for the missing part of a fact.")
+    add("score", "The probability of each pair or fact.")
+    add("audit", "The facts that the rest of the graph supports least.")
+    add("discover", "The likeliest missing facts of a relation, over all heads.")
+    add("rules", "The patterns of paths that a relation's answers rest on.")
 
     @app.get("/search", response_model=schema.Matches)
     async def search(words: Annotated[str, Query(max_length=200)] = "") -> Response:

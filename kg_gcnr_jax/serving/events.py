@@ -19,16 +19,19 @@ SUBJECTS = {
     "kg": (),
     "links": ("item",),
     "items": ("item",),
+    "entities": ("entity",),
     "users": ("user",),
+    "remove_facts": (),
 }
-DESCRIPTIONS = ("items", "users")  # A new row of these replaces the last.
+OF_GRAPHS = ("kg", "entities", "remove_facts")
+DESCRIPTIONS = ("items", "entities", "users")  # A new row of these replaces the last.
 
 
 class Event(NamedTuple):
     table: str
     row: Row
     user: str = ""
-    item: str = ""
+    item: str = ""  # Or for a row of `entities`, its id after `entity:`.
 
 
 class Changes(NamedTuple):
@@ -63,13 +66,15 @@ def in_batches(events: Iterable[Event]) -> list[list[Event]]:
     fields: list[dict[str, frozenset[str]]] = []
     latest: dict[tuple[str, ...], int] = {}
     for event in events:
-        subject, own = (event.table, event.user, event.item), frozenset(event.row)
+        # Facts that are added and facts that are removed take turns too.
+        slot = "kg" if event.table == "remove_facts" else event.table
+        subject, own = (slot, event.user, event.item), frozenset([*event.row, f":{event.table}"])
         place = latest.get(subject, 0)
-        while place < len(batches) and fields[place].setdefault(event.table, own) != own:
+        while place < len(batches) and fields[place].setdefault(slot, own) != own:
             place += 1
         if place == len(batches):
             batches.append([])
-            fields.append({event.table: own})
+            fields.append({slot: own})
         batches[place].append(event)
         latest[subject] = place
     return batches
@@ -87,13 +92,15 @@ def _columns(rows: Sequence[Row]) -> dict[str, list[Any]]:
 
 
 def _events(table: str, rows: Sequence[Row], dataset: Dataset) -> list[Event]:
-    if table != "kg" and dataset.task.both_ends:
+    if table not in OF_GRAPHS and dataset.task.both_ends:
         raise InputError(f"This model completes facts, and takes no {table}. Give facts as kg.")
     columns = _columns(rows)
     if not columns:
         raise InputError(f"The rows of {table} have no fields.")
     found = load_table(columns, table, (*SUBJECTS[table], "id"), dataset.rules.options, [])
     ids = {kind: _ids(found, kind, dataset) for kind in SUBJECTS[table]}
+    if table == "entities":
+        ids = {"item": [f"entity:{id_}" for id_ in ids["entity"]]}
     return [
         Event(table, {f: row.get(f) for f in columns}, **{k: of[n] for k, of in ids.items()})
         for n, row in enumerate(rows)

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kg_gcnr_jax.dataset.task import FACT
 from kg_gcnr_jax.dataset.vocabulary import caseless
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.inference.lookup import Lookup
 from kg_gcnr_jax.inference.model import Model
 from kg_gcnr_jax.serving import public
+from kg_gcnr_jax.serving.schema import MOST_FACTS
 
 MATCHES = 10
 _ASKED_ALONE = ("users", "history", "attributes", "explain")
@@ -56,6 +59,10 @@ def _alone(model: Model, question: Question) -> bytes | InputError:
     try:
         if verb == "score":
             keywords = keywords | {"pairs": [_in_order(row, model) for row in keywords["pairs"]]}
+        if keywords.get("graph"):
+            keywords = keywords | {"graph": _as_table(keywords["graph"])}
+        if verb == "audit":
+            _require_few_facts(model, keywords.get("relation"))
         answers = getattr(model, verb)(**keywords)
     except InputError as error:
         return InputError(public.message(error))
@@ -67,6 +74,23 @@ def _in_order(row: list[Any] | dict[str, Any], model: Model) -> list[Any]:
     if isinstance(row, dict) and row.keys() != set(names):
         raise InputError(f"Each row of pairs must have the fields {', '.join(names)}.")
     return [row[name] for name in names] if isinstance(row, dict) else row
+
+
+def _as_table(facts: list[list[Any]]) -> dict[str, list[str]]:
+    """As columns, which no reader takes for paths."""
+    return {name: [str(fact[place]) for fact in facts] for place, name in enumerate(FACT)}
+
+
+def _require_few_facts(model: Model, relation: Any) -> None:
+    dataset = model.dataset
+    if not dataset.task.both_ends:
+        return
+    rows = dataset.task.targets if relation is None else Lookup(dataset).targets([str(relation)])
+    if (count := np.isin(dataset.train.relations, rows).sum()) > MOST_FACTS:
+        raise InputError(
+            f"That is {count:,} facts, and one request audits at most {MOST_FACTS:,}. "
+            "Name a smaller relation, or use the audit command."
+        )
 
 
 def _search(model: Model, words: str) -> list[dict[str, str]]:

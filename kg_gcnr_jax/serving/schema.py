@@ -8,6 +8,7 @@ MOST_BYTES = 2**20
 LONGEST_LIST, LONGEST_HISTORY, MOST_QUESTIONS = 1000, 1000, 100
 MOST_IDS, MOST_ROWS, MOST_CONDITIONS, MOST_FIELDS = 100_000, 1000, 50, 100
 MOST_ANSWERS, MOST_WITH_REASONS, MOST_EXPLAINED = 10_000, 1000, 100
+MOST_FACTS = 20_000  # Of another graph, or to audit.
 
 Text = Annotated[str, Field(max_length=1000)]
 Whole = Annotated[StrictInt, Field(ge=-(2**63), lt=2**63)]
@@ -44,6 +45,7 @@ class _List(Body):
 
 
 class _Shaped(_List):
+    text: Text | None = Field(None, description="Only items that match these words.")
     boost: Conditions | Factors | Text | None = Field(None, examples=[["genres=Comedy:2"]])
     diversity: Share = 0.0
     novelty: Share = 0.0
@@ -69,23 +71,48 @@ class Recommend(_Shaped):
 
 
 class Similar(_Shaped):
-    item: Id
+    """Give an `item` or a `text`."""
+
+    item: Id | None = None
     exclude: Ids | None = None
 
 
 class Complete(_List):
-    """Give a `relation` with its `head` or its `tail`, or `queries` with `?` at one end."""
+    """Give any two of `head`, `relation` and `tail`, or `queries` with one `?` each."""
 
     head: Id | None = None
     relation: Id | None = None
     tail: Id | None = None
     queries: Annotated[list[Triple], Field(max_length=MOST_QUESTIONS)] | None = None
+    graph: Annotated[list[Triple], Field(min_length=1, max_length=MOST_FACTS)] | None = Field(
+        None, description="Facts to answer on, in place of the model's own."
+    )
     explain: bool = False
 
     @model_validator(mode="after")
     def _is_small_enough(self) -> Self:
         _limit(self.k * len(self.queries or [None]), "k, times the queries,", self)
         return self
+
+
+class Audit(Body):
+    relation: Id | None = None
+    k: Annotated[StrictInt, Field(ge=1, le=LONGEST_LIST)] = 100
+    explain: bool = False
+
+    @model_validator(mode="after")
+    def _is_small_enough(self) -> Self:
+        _limit(self.k, "k", self)
+        return self
+
+
+class Discover(Audit):
+    relation: Id
+
+
+class Rules(Body):
+    relation: Id
+    k: Annotated[StrictInt, Field(ge=1, le=MOST_EXPLAINED)] = 5
 
 
 class Score(Body):
@@ -105,9 +132,11 @@ class Events(Body):
 
     interactions: Rows = Field([], examples=[[{"user": "2", "item": "7"}]])
     items: Rows = []
+    entities: Rows = []
     users: Rows = []
     kg: Rows = []
     links: Rows = []
+    remove_facts: Rows = []
     remove_users: Annotated[list[Id], Field(max_length=MOST_ROWS)] = []
     remove_items: Annotated[list[Id], Field(max_length=MOST_ROWS)] = []
 

@@ -9,12 +9,12 @@ from ml_collections import ConfigDict
 
 from kg_gcnr_jax.config import FROM_THE_DATA, MAY_BE_OPEN
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.dataset.edges import Edges, linking, pair_keys
+from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.options import ReadOptions
 from kg_gcnr_jax.dataset.splits import follows
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.networks.modules import Modules
-from kg_gcnr_jax.sampling.rounds import LEAST_COLD, Hiding
+from kg_gcnr_jax.sampling.rounds import LEAST_COLD, Hiding, held_out_pairs_are_unlinked
 from kg_gcnr_jax.training.encoder_choices import (
     encoder_questions,
     encoder_settings,
@@ -67,7 +67,7 @@ def facts_of(dataset: Dataset) -> Edges:
 def hiding_like_validation(dataset: Dataset, share: float) -> Hiding:
     """Rounds hide `share` of the target edges, and differ from the graph as validation does."""
     train, valid = dataset.train[dataset.is_target(dataset.train)], dataset.valid
-    whole_pairs = dataset.task.both_ends and len(valid) > 0 and _pairs_are_unlinked(dataset)
+    whole_pairs = held_out_pairs_are_unlinked(dataset)
     one_cutoff = follows(valid, train)
     if dataset.task.asker != "user":
         cold_heads = cold_answers = 0.0
@@ -81,13 +81,6 @@ def hiding_like_validation(dataset: Dataset, share: float) -> Hiding:
     return Hiding(share, whole_pairs, cold_heads, cold_answers, one_cutoff, background)
 
 
-def _pairs_are_unlinked(dataset: Dataset) -> bool:
-    """Whether validation pairs share an edge far less often than a hidden training pair would."""
-    _, which, counts = np.unique(pair_keys(dataset.train), return_inverse=True, return_counts=True)
-    expected = np.mean(counts[which][dataset.is_target(dataset.train)] > 1)
-    return bool(linking(dataset.valid, dataset.train).mean() < expected / 4)
-
-
 def _extra_cold(trained: np.ndarray, held_out: np.ndarray) -> float:
     """The share of `held_out` that is new, beyond what hiding at random would leave so."""
     by_chance = np.sum(np.bincount(trained) == 1) / len(trained)
@@ -99,7 +92,8 @@ def background_asked(dataset: Dataset, share: float) -> int:
 
     With n target facts, their share of the questions is the root of n / `ENOUGH_FACTS`.
     """
-    if not dataset.task.both_ends:  # An item's attribute is no answer that a user could be given.
+    # An item's attribute is no answer for a user, and a fact drawn at random is no forecast.
+    if not dataset.task.both_ends or dataset.task.timed:
         return 0
     targets = _num_targets(dataset)
     wanted = share * (np.sqrt(targets * ENOUGH_FACTS) - targets)
@@ -133,7 +127,7 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
 
 def _hidden_share(dataset: Dataset) -> float:
     """Hiding less keeps a round's graph truer, but gives fewer questions."""
-    if num_likes(dataset):
+    if num_likes(dataset) or dataset.task.timed:
         return 0.15
     return 0.1 if _num_targets(dataset) < len(dataset.train) / 2 else 0.05
 

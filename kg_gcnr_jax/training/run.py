@@ -19,6 +19,7 @@ from kg_gcnr_jax.evaluation.results import Ranks
 from kg_gcnr_jax.graph.statistics import graph_statistics, round_statistics
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.networks.scorer import Params, Scorer
+from kg_gcnr_jax.ranking.folding import with_content_rows
 from kg_gcnr_jax.ranking.layout import Layout
 from kg_gcnr_jax.ranking.ranker import Ranker
 from kg_gcnr_jax.ranking.scorers import build_scorer
@@ -65,20 +66,22 @@ class Run:
 
     @functools.cached_property
     def valid(self) -> AnswerSets:
-        return AnswerSets.of(self.dataset.valid, self.dataset)
+        return AnswerSets.no_rivals(self.dataset.valid, self.dataset)
 
     def rng(self, stream: str, index: int = 0) -> np.random.Generator:
         """Each round has its own generator, so none depends on how far another thread got."""
         return np.random.default_rng([self.config.seed, STREAMS.index(stream), index])
 
     def ranker(self, params: Params) -> Ranker:
-        return Ranker(self.scorer, params, self.learned, self.view, self.layout)
+        with_rows = with_content_rows(self.dataset, params, self.learned)
+        return Ranker(self.scorer, *with_rows, self.view, self.layout)
 
     def valid_sample(self, size: int) -> AnswerSets:
         """About `size` users, or ends of facts, since the metrics count each of those once."""
         rng, dataset = self.rng("valid"), self.dataset
-        if dataset.task.judges_lists:
-            return self.valid[rng.permutation(len(self.valid))[:size]]
+        if dataset.task.judges_lists or dataset.task.asks_by_moment:
+            whole = AnswerSets.of(dataset.valid, dataset)
+            return whole[rng.permutation(len(whole))[:size]]
         facts = dataset.valid[rng.permutation(len(dataset.valid))[: math.ceil(size / 2)]]
         questions = AnswerSets.of(facts, dataset)
         return questions[rng.permutation(len(questions))]

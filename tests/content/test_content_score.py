@@ -18,11 +18,8 @@ from planted import SMALL, as_table
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.content.summaries import content_vectors
-from kg_gcnr_jax.explaining.explainer import Explainer, explanations
-from kg_gcnr_jax.inference.lookup import Lookup
-from kg_gcnr_jax.ranking.lists import top_lists
-from kg_gcnr_jax.ranking.ranker import EditedGraph, Request
-from kg_gcnr_jax.ranking.text import similar_to_text, with_text
+from kg_gcnr_jax.explaining.explainer import Explainer
+from kg_gcnr_jax.ranking.ranker import EditedGraph
 from kg_gcnr_jax.ranking.view import View
 from kg_gcnr_jax.reporting.text import metrics_table
 from kg_gcnr_jax.training.choices import resolve
@@ -91,21 +88,37 @@ def test_the_likeness_to_a_history_is_the_mean_squared_cosine(shop):
 
 def test_a_text_narrows_the_list_and_the_user_orders_it(shop):
     for user, kind in (("u0", "teacup"), ("u1", "motor")):
-        ranker, plain = shop.ranker("answers"), Request(*Lookup(shop.dataset).questions([[user]]))
-        request = with_text(plain, shop.dataset, "green", [])
-        listed = top_lists(ranker, request, 300)
-        names = [shop.dataset.names[row] for row in listed.answers]
-        assert names[0].endswith(kind) and all(name.startswith("green") for name in names)
-        assert np.exp(listed.scores).sum() == pytest.approx(1, abs=1e-3)
-        reasons = explanations(ranker, request, listed.questions[:1], listed.answers[:1])
-        assert reasons["explanation"][0].startswith("matches green")
+        answers = shop.recommend(user, text="green", k=300)
+        assert answers["name"][0].endswith(kind)
+        assert all(name.startswith("green") for name in answers["name"])
+        assert np.exp(answers["score"]).sum() == pytest.approx(1, abs=1e-3)
+    (reason,) = shop.recommend(text="green", k=1, explain=True)["explanation"]
+    assert reason.startswith("matches green")
 
 
 def test_similar_by_text_forgives_a_plural_and_tells_when_nothing_matches(shop):
-    notes = []
-    (best,) = similar_to_text(shop.dataset, "red violins", 1, None, notes).answers
-    assert shop.dataset.names[best] == "red fiddle violin" and not notes
-    assert not len(similar_to_text(shop.dataset, "zzz", 5, None, notes).answers) and notes
+    (best,) = shop.similar(text="red violins", k=1, reasons=True)
+    assert (best["name"], best["reason"]) == ("red fiddle violin", "Matches red")
+    nothing = shop.similar(text="zzz")
+    assert not len(nothing) and "No candidate matches" in nothing.notes[0]
+
+
+def test_a_new_item_with_only_a_title_has_similar_items(shop):
+    answers = shop.similar("i240", reasons=True)
+    assert all(name.endswith("regency teacup") for name in answers["name"])
+    assert all("teacup" in reason for reason in answers["reason"])
+
+
+def test_a_misspelt_name_suggests_the_id(shop):
+    with pytest.raises(kg.InputError, match=r"Did you mean i\d+ \(red fiddle violin\)"):
+        shop.similar("red fidle violin")
+
+
+def test_a_new_item_starts_from_the_vector_that_its_words_suggest(shop):
+    table = shop.params["embedding"]["table"]
+    old, new = (shop.dataset.items.rows(f"i{n}" for n in part) for part in (OLD, NEW))
+    nearest = (table[new] @ table[old].T).argmax(1)
+    assert (nearest % KINDS == np.array(NEW) % KINDS).all()
 
 
 def test_evaluate_shows_the_content_baseline_and_new_items_apart(shop):

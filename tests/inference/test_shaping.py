@@ -168,7 +168,7 @@ def test_every_answer_has_a_reason_and_one_that_names_an_item_names_the_users_ow
 
 def test_a_shared_price_is_never_a_reason(priced):
     basis = np.eye(2 * len(priced.relations), dtype=np.float32)
-    graph = build_graph(priced.train, priced.num_nodes, basis, timed=False)
+    graph = build_graph(priced.train, priced.num_nodes, basis, priced.task)
     words, (price,) = Reasons(graph, priced), priced.relations.rows(["price"])
     (value,) = graph.answers(0, price)
     by_price = ((priced.users.start, 0, 0), (0, price, value), (value, graph.inverse(price), 1))

@@ -106,7 +106,7 @@ def test_a_reason_tells_no_value_of_a_friend_or_of_a_few():
         dataset.relations.rows(["friend", "town"]),
     )
     count = len(dataset.relations)
-    graph = build_graph(dataset.train, dataset.num_nodes, np.eye(2 * count), timed=False)
+    graph = build_graph(dataset.train, dataset.num_nodes, np.eye(2 * count), dataset.task)
     by_friend = ((ann, friend, bob), (bob, town, paris), (paris, town + count, item))
     by_few = ((cy, town, paris), (paris, town + count, bob), (bob, 0, item))
     assert describe([by_friend, by_few], graph, dataset).split("; ") == [

@@ -8,6 +8,7 @@ from planted import as_table, film_tables
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.edges import Edges
+from kg_gcnr_jax.dataset.task import COMPLETING, Task
 from kg_gcnr_jax.graph.graph import build_graph
 from kg_gcnr_jax.graph.overlay import with_new_user
 from kg_gcnr_jax.sampling.interests import sample_queries
@@ -24,7 +25,7 @@ def random_graph(seed, nodes, edges):
     rows = np.unique(rng.integers([nodes, RELATIONS, nodes], size=(edges, 3)), axis=0)
     facts = {(h, r, t) for h, r, t in rows.tolist()}
     facts |= {(t, r + RELATIONS, h) for h, r, t in facts}
-    return build_graph(Edges.of(*rows.T), nodes, BASIS, timed=False), facts
+    return build_graph(Edges.of(*rows.T), nodes, BASIS, COMPLETING), facts
 
 
 def cut(graph, heads, relations, shape):
@@ -92,7 +93,7 @@ def test_interest_sets_are_chains_of_true_edges():
 
 def test_a_history_is_ordered_and_aged_by_time():
     edges = Edges.of(0, [0, 0, 0, 0, 1], [1, 2, 3, 4, 5], [10, 50, 40, 40, np.nan])
-    graph = build_graph(edges, 6, BASIS, timed=True)
+    graph = build_graph(edges, 6, BASIS, Task("user", "item", timed=True))
     own = graph.list_of(0)
     assert own.neighbours.tolist() == [5, 2, 3, 4, 1]
     assert own.ages.tolist() == [0, 0, 0.25, 0.25, 1]

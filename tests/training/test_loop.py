@@ -27,7 +27,14 @@ def climb(validate, schedule, rows=None, on_trial=False):
 
     start = {"table": np.zeros(4, np.float32)}
     phase = Phase(
-        "paths", start, OPTIMISER, 1.0, steps, gradient, lambda p: validate(p["table"][:1]), on_trial=on_trial
+        "paths",
+        start,
+        OPTIMISER,
+        1.0,
+        steps,
+        gradient,
+        lambda p: validate(p["table"][:1]),
+        on_trial=on_trial,
     )
     clock = Clock(0.0)
     monitor = Monitor({"paths": 1.0}, clock, math.inf, lambda record: None, verbose=False)

@@ -10,11 +10,15 @@ import pyarrow as pa
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.rules import LEAST_USERS, AttributeRule, ReadingRules
 from kg_gcnr_jax.dataset.vocabulary import caseless
+from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.reading.attributes.rules import fit_rule, read_cells
 from kg_gcnr_jax.reading.rows.context import Reading
 from kg_gcnr_jax.reading.rows.id_edges import IdEdges, Ids
-from kg_gcnr_jax.tables.cells import Column, as_text, holds_numbers, is_missing
+from kg_gcnr_jax.tables.cells import Column, any_match, as_text, holds_numbers, is_missing
 from kg_gcnr_jax.tables.titles import plain
+
+_KIND_TITLES = ("kind", "type", "nodekind", "nodetype", "entitykind", "entitytype")
+_LISTED_KINDS = 12
 
 Holders = dict[str, list[str]]  # For each value, the ids that have it.
 
@@ -34,9 +38,8 @@ def attribute_facts(
     """The facts of one column. A value needs enough holders, or a node that is already there."""
     kind, title = column.owners.kind, column.title
     holders = _holders(column, rule, reading.notes) if rule.makes_nodes else {}
-    if kind == "item" and rule.makes_nodes:
-        stored = reading.rules.holders
-        holders = stored[title] = _merged([*stored.get(title, {}).items(), *holders.items()])
+    if kind == old.task.answer and rule.makes_nodes:
+        holders = _with_stored(title, holders, reading.rules)
     known = value_nodes(old, title)
     labelled = ((rule.label(value), ids) for value, ids in holders.items())
     groups = _merged([*((label, []) for label in known), *labelled])
@@ -50,6 +53,35 @@ def attribute_facts(
     codes = np.repeat(np.arange(len(shared)), np.array([len(ids) for ids in shared.values()], int))
     relation = Ids.of("relation", [reading.rules.background_relation(title)])
     return IdEdges(column.place, heads, relation, Ids("value", list(names), codes))
+
+
+def read_kinds(column: AttributeColumn, rule: AttributeRule, reading: Reading) -> None:
+    """Kinds make no facts: a path through `Gene` would join every two genes."""
+    holders = _with_stored(column.title, _holders(column, rule, reading.notes), reading.rules)
+    counts = ", ".join(f"{len(ids):,} {kind}" for kind, ids in [*holders.items()][:_LISTED_KINDS])
+    reading.notes.append(f"{column.place}: {len(holders):,} kind(s) of entities: {counts}.")
+
+
+def _with_stored(title: str, holders: Holders, rules: ReadingRules) -> Holders:
+    rules.holders[title] = _merged([*rules.holders.get(title, {}).items(), *holders.items()])
+    return rules.holders[title]
+
+
+def column_of_kinds(columns: Sequence[AttributeColumn], rules: ReadingRules) -> str | None:
+    """The title of the first one that could be it, unless an earlier table had one."""
+    asked = rules.options.kinds
+    if asked == "none" or rules.entities_by_kind:
+        return None
+    for column in columns:
+        title = plain(column.title)
+        is_of_kgx = title == "category" and any_match(column.cells[:100], "^biolink:")
+        is_usual = title in _KIND_TITLES or column.title == ":LABEL" or is_of_kgx
+        if title == plain(asked) if asked else is_usual:
+            return column.title
+    if asked:
+        titles = ", ".join(column.title for column in columns) or "none"
+        raise InputError(f"The entities have no column {asked}, for kinds. They have: {titles}.")
+    return None
 
 
 def replaced_columns(

@@ -44,18 +44,20 @@ def items_where(dataset: Dataset, conditions: Mapping[str, str]) -> np.ndarray:
     relations = [name for name in dataset.relations if name not in of_users]
     for asked, value in conditions.items():
         name = _match(asked, [*columns, *relations], "Items have no attribute or relation")
-        find = _by_attribute if name in columns else _by_fact
+        find = by_attribute if name in columns else _by_fact
         rows = rows[np.isin(rows, find(dataset, name, value))]
     return rows
 
 
-def _by_attribute(dataset: Dataset, column: str, cell: str) -> np.ndarray:
-    rule, found = _asked(dataset, "item", column, cell, bins=True)
+def by_attribute(dataset: Dataset, column: str, cell: str) -> np.ndarray:
+    """The rows of the candidates that have a value."""
+    kind = dataset.task.answer
+    rule, found = _asked(dataset, kind, column, cell, bins=True)
     holders = dataset.rules.holders[column]
     if not found:
         found = [value for value in holders if rule.label(value) == cell]
-    matches = (_match(value, holders, f"No item has the {column}") for value in found)
-    return dataset.items.rows(id_ for value in matches for id_ in holders[value])
+    matches = (_match(value, holders, f"No {kind} has the {column}") for value in found)
+    return dataset.candidates.rows(id_ for value in matches for id_ in holders[value])
 
 
 def _by_fact(dataset: Dataset, relation: str, value: str) -> np.ndarray:

@@ -15,6 +15,7 @@ from kg_gcnr_jax.reading.attributes.vectors import (
 from kg_gcnr_jax.reading.columns.naming import Wanted
 from kg_gcnr_jax.reading.columns.role_table import RoleTable, stack, stack_alike
 from kg_gcnr_jax.reading.columns.usual import find_columns
+from kg_gcnr_jax.reading.facts.layouts import with_id_groups
 from kg_gcnr_jax.reading.rows.context import Reading
 from kg_gcnr_jax.reading.rows.id_edges import Ids
 from kg_gcnr_jax.tables.cells import Column, holds_numbers, is_list, joined
@@ -31,6 +32,7 @@ def read_descriptions(
     """The ids of all the rows, and the attribute columns. Several tables are joined by id."""
     label = "entities" if kind == "entity" else f"{kind}s"
     tables = reading.loader.load(source, Wanted(label, (kind, "id", "name")))
+    tables = [with_id_groups(table, "entity") for table in tables]
     known = pa.array([id_ for ids in reading.spellings.known(kind) for id_ in ids], pa.string())
     listed = joined(
         [pa.chunked_array([known]), *(table[kind] for table in tables if kind in table)]

@@ -38,8 +38,6 @@ def read_facts(tables: Sequence[RoleTable], reading: Reading, may_have_times: bo
 
 
 def _standard(table: RoleTable, reading: Reading, may_have_times: bool) -> RoleTable:
-    if "timestamp" not in table.named:  # A fact's `date` is more often when it was written down.
-        table = table.without_roles("timestamp")
     table = denials.with_truth_checked(in_standard_layout(table, reading, may_have_times))
     if literals.is_rdf(table):
         reading.notes.append(f"{table.name}: read {len(table):,} statements.")

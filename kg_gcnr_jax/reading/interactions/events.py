@@ -142,7 +142,7 @@ def _tally(events: Ids, rules: ReadingRules, returns: set[str]) -> str:
 
 
 def settle_repeats(likes: Edges, reading: Reading) -> bool:
-    """Whether users come back to the same items. The account says so if there is any doubt."""
+    """Whether users come back to items, or facts recur. The account says so in any doubt."""
     rules, options = reading.rules, reading.options
     if not np.isfinite(likes.times).any():
         if options.repeats == "on":
@@ -157,11 +157,12 @@ def settle_repeats(likes: Edges, reading: Reading) -> bool:
     repeats = options.repeats == "on" if options.repeats else share >= LEAST_REPEATS and not stars
     if not share and not repeats:
         return False
-    fate = (
-        "are predicted, recommended and evaluated too" if repeats else "are not recommended again"
-    )
+    again, own = ("come back to an item", "A user's own items")
+    if not rules.events:
+        again, own = ("state an earlier fact again", "Known facts")
+    fate = "are predicted, listed and evaluated too" if repeats else "are not listed again"
     reading.notes.append(
-        f"Repeats: {share:.1%} of the rows come back to an item. A user's own items {fate} "
+        f"Repeats: {share:.1%} of the rows {again}. {own} {fate} "
         f"(--config.data.repeats={'off' if repeats else 'on'} changes this)."
     )
     return repeats

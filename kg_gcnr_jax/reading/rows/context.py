@@ -16,7 +16,7 @@ from kg_gcnr_jax.tables.hints import Notation
 
 
 class _Names(NamedTuple):
-    kind: str  # item, entity, or `id` for either
+    kind: str  # item, entity, relation, or `id` for any of them
     by_id: dict[str, str]
     is_fallback: bool
 
@@ -49,6 +49,7 @@ class Reading:
             return dataset.names
         names = dict(dataset.names)
         for kind, by_id, is_fallback in self._names:
+            by_id = self._without_relations(kind, by_id, dataset)
             rows = rows_of(dataset, "item" if kind == "item" else "entity", list(by_id))
             if kind == "id":
                 rows = np.where(rows == UNKNOWN, dataset.items.rows(by_id), rows)
@@ -57,3 +58,17 @@ class Reading:
             if (unknown := np.count_nonzero(rows == UNKNOWN)) and not is_fallback:
                 self.notes.append(f"Left out {unknown:,} name(s) of ids that are in no table.")
         return {row: name for row, name in sorted(names.items()) if row != UNKNOWN}
+
+    def _without_relations(
+        self, kind: str, by_id: dict[str, str], dataset: Dataset
+    ) -> dict[str, str]:
+        """Their names go to the rules. An id that a node has too is the node's, unless told."""
+        named = [id_ for id_ in dataset.relations if id_ in by_id and kind in ("relation", "id")]
+        if kind == "id":
+            named = [
+                one for one in named if one not in dataset.entities and one not in dataset.items
+            ]
+        dataset.rules.relation_names.update({id_: by_id[id_] for id_ in named})
+        if kind == "relation":
+            return {}
+        return {id_: by_id[id_] for id_ in by_id.keys() - named} if named else by_id

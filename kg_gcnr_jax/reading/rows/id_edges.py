@@ -60,7 +60,7 @@ class IdEdges:
 
     def edges(self, dataset: Dataset) -> Edges:
         heads, relations, tails = (ids.rows(dataset) for ids in self.id_columns)
-        return Edges.compact(heads, relations, tails, self.times)
+        return dataset.as_stored(Edges.compact(heads, relations, tails, self.times))
 
     @property
     def id_columns(self) -> tuple[Ids, Ids, Ids]:

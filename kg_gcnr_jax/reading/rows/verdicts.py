@@ -60,9 +60,8 @@ class NumberedRows:
         is_like = self.liked[last]
         dislikes = edges[last[~is_like]]
         # A split or a round may hide the later occurrences of these, and must keep the earlier.
-        can_recur = np.where(
-            dataset.is_target(edges), dataset.task.repeats, dataset.is_event(edges)
-        )
+        others_recur = dataset.is_event(edges) | dataset.task.asks_by_moment
+        can_recur = np.where(dataset.is_target(edges), dataset.task.repeats, others_recur)
         if not (stands := self.liked & can_recur).any():
             return edges[last[is_like] if len(dislikes) else last], dislikes
         if len(dislikes):

@@ -72,7 +72,7 @@ def _builder(run: Run, graph: Graph) -> SampleBuilder:
 def _pruned(run: Run, kept: np.ndarray) -> Graph:
     dataset = run.dataset
     basis = run.view.statistics.basis
-    return build_graph(dataset.train[kept], dataset.num_nodes, basis, dataset.task.timed)
+    return build_graph(dataset.train[kept], dataset.num_nodes, basis, dataset.task)
 
 
 @jit(0, 1, 2)

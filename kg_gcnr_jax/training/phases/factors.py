@@ -70,7 +70,7 @@ class _ItemGraph:
             for kept in (dataset.is_target(edges), is_event)
         )
         history = likes.maximum(events * EVIDENCE_WEIGHT)
-        return cls(history, to_items(both_ways(edges[~is_event], 0), 0, rows))
+        return cls(history, to_items(both_ways(edges[~is_event]), 0, rows))
 
     def leading_factors(
         self, fact_weight: float, width: int, rng: np.random.Generator

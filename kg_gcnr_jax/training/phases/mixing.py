@@ -103,7 +103,7 @@ def _misfit_log_odds(run: Run) -> np.float32:
     if not run.dataset.task.both_ends:
         return np.float32(MISFIT_LOG_ODDS)
     facts, kinds = run.dataset.valid, run.view.kinds
-    inverses = facts.relations + len(run.dataset.relations)
+    inverses = run.dataset.inverses[facts.relations]
     fitting = kinds.can_ask(facts.heads, facts.relations) & kinds.can_ask(facts.tails, inverses)
     return np.float32(min(np.log((np.sum(~fitting) + 0.1) / (fitting.sum() + 1)), 0))
 

@@ -27,7 +27,9 @@ from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime import hosts
 from kg_gcnr_jax.training.steps import adam
 
-Examples = tuple[jraph.GraphsTuple, Any]  # Subgraphs, and the answers at each node and the rest.
+# Subgraphs, and the number of answers at each node and among the rest; -1 for a denied fact.
+Examples = tuple[jraph.GraphsTuple, Any]
+DENIAL_WEIGHT = 4.0  # A fact that someone took the trouble to deny is one that looks true.
 PART_SIZE = 8  # Of a CPU's batch. Fixed, so that the number of cores cannot change the model.
 # A relation's vectors get a gradient only now and then, so they take longer steps.
 OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), adam(kinds=5.0, relations=5.0))
@@ -58,16 +60,18 @@ def _parts(run: Run) -> list[slice]:
 def _steps(run: Run, start: Cursor) -> Generator[Step, None, None]:
     config, layout, parts = run.config.paths, run.layout, _parts(run)
     own = hosts.share(layout.padded(config.batch_size))  # Padding asks again, for no answer.
-    rivals = _possible_answers(run)
+    rivals, denied = _possible_answers(run), _denied(run)
 
     def rounds() -> Iterator[list[tuple[BatchBuilder, AnswerSets]]]:
         for round_, builder, rng in run.rounds("paths", config.hidden_share, start[0]):
-            yield [(builder, asked) for asked in run.draw(round_.questions, config.batch_size, rng)]
+            batches = run.draw(round_.questions, config.batch_size, rng)
+            yield [(builder, _with_denials(run, asked, denied, rng)) for asked in batches]
 
     def cut(job: tuple[Cursor, tuple[BatchBuilder, AnswerSets]]) -> Step:
         cursor, (builder, questions) = job
         asked = questions[own % config.batch_size]
         whole = examples(builder, asked.only(own[asked.owners] < config.batch_size), rivals)
+        _mark_denied(whole, asked, denied, run.dataset.num_candidates)
         if layout.mesh is not None:
             return Step(cursor, [layout.put_shares(whole)])
         return Step(cursor, [jax.tree.map(itemgetter(rows), whole) for rows in parts])
@@ -85,6 +89,30 @@ def _possible_answers(run: Run) -> np.ndarray | None:
     if dataset.task.both_ends:
         return None
     return run.view.graph.counts(dataset.task.target)[: dataset.num_candidates] > 0
+
+
+def _denied(run: Run) -> AnswerSets:
+    dataset, denied = run.dataset, run.dataset.dislikes_before_valid
+    return AnswerSets.of(denied[dataset.is_target(denied) & dataset.task.both_ends], dataset)
+
+
+def _with_denials(
+    run: Run, questions: AnswerSets, denied: AnswerSets, rng: np.random.Generator
+) -> AnswerSets:
+    """Up to a quarter of the questions give way to ones that have only wrong answers to avoid."""
+    share = len(denied.answers) / (len(denied.answers) + 2 * len(run.dataset.train))
+    if not share or not (count := rng.binomial(len(questions), min(2 * share, 0.25))):
+        return questions
+    drawn = denied[rng.integers(len(denied), size=count)]
+    return questions[np.arange(count, len(questions))] + drawn.only(drawn.answers < 0)
+
+
+def _mark_denied(batch: Examples, questions: AnswerSets, denied: AnswerSets, size: int) -> None:
+    if len(denied):
+        (subgraphs, labels), is_open = batch, np.ones((len(questions), size + 1), bool)
+        denied.mask_answers(is_open, questions.heads, questions.relations)
+        nodes = np.where(subgraphs.nodes.answerable, subgraphs.nodes.rows, size)
+        labels[:, :-1][~np.take_along_axis(is_open, nodes, 1)] = -1
 
 
 def examples(
@@ -120,7 +148,11 @@ def _total(network: nn.Module, params: Params, batch: Examples) -> tuple[Array, 
     def one(params: Params, example: Examples) -> Array:
         subgraph, labels = example
         logits: Any = network.apply({"params": params}, subgraph)
-        return ops.softmax_cross_entropy(logits, labels, where=open_slots(subgraph.nodes))
+        is_open = open_slots(subgraph.nodes)
+        log_total = functools.partial(jax.nn.logsumexp, logits)
+        avoiding = log_total(where=is_open) - log_total(where=is_open & (labels >= 0))
+        finding = ops.softmax_cross_entropy(logits, jax.nn.relu(labels), where=is_open)
+        return finding + DENIAL_WEIGHT * avoiding
 
     def add(total: Any, example: Examples) -> tuple[Any, None]:
         return jax.tree.map(jnp.add, total, one(params, example)), None

@@ -34,7 +34,7 @@ class Facts(NamedTuple):
     rows: Any  # The step's rows of the table, which are also its candidates.
     log_chances: Any
     heads: Any  # Places in `rows`.
-    relations: Any
+    relations: Any  # Those of the facts, and then their inverses.
     tails: Any
 
 
@@ -71,7 +71,8 @@ def _steps(run: Run, start: Cursor) -> Generator[Step, None, None]:
             ends = np.append(edges.heads, edges.tails)
             rows, log_chances = sample_nodes(ends, rates, max(config.candidates, len(ends)), rng)
             heads, tails = np.split(np.searchsorted(rows, ends), 2)
-            yield Facts(rows, log_chances, heads, edges.relations, tails)
+            relations = np.append(edges.relations, run.dataset.inverses[edges.relations])
+            yield Facts(rows, log_chances, heads, relations, tails)
 
     for cursor, batch in with_cursors(map(epoch, itertools.count(start[0])), start):
         yield Step(cursor, [batch], batch.rows)
@@ -84,8 +85,7 @@ def _gradient(layout: Layout, params: Params, facts: Facts, *weights: float) -> 
 
 def _loss(params: Params, facts: Facts, layout: Layout, n3: float, relation_loss: float) -> Array:
     table, kinds = params["table"], params["relations"]
-    answers = jnp.concatenate([facts.tails, facts.heads])
-    asked = jnp.concatenate([facts.relations, facts.relations + len(kinds) // 2])
+    answers, asked = jnp.concatenate([facts.tails, facts.heads]), facts.relations
     tails, relations = table[answers], kinds[asked]
     heads = jnp.roll(tails, len(facts.heads), axis=0)
     heads, relations, tails = ops.split((heads, relations, tails), layout.mesh)

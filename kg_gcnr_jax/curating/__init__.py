@@ -1,0 +1,1 @@
+"""What the keeper of a graph asks: doubtful facts, missing facts, relations and rules."""
