@@ -31,7 +31,7 @@ def get_config() -> ConfigDict:
     embedding.width = 100
     embedding.layers = 1  # Of graph convolution. 0 switches it off.
     embedding.layer_weight = 0.0  # Of each convolved layer in Eq. 2. 0: learned.
-    embedding.hops = 2  # Of interest sets. 0 switches them off.
+    embedding.hops = 1  # Of interest sets. 0 switches them off.
     embedding.triples = 0  # In each set; the transformer reads the first. 0: from the data.
     embedding.shortlist = 0  # Candidates that are themselves the query of Eq. 4, as printed.
     embedding.time_weight = True

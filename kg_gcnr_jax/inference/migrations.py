@@ -53,6 +53,7 @@ def embedding_from_format_1(
     `description` has the run's `config`, and the names of its own `modules`.
     """
     config, params = description["config"]["embedding"], dict(params)
+    params["stand_in_weight"] = np.float32(1)
     weighs_time = config["time_weight"] and dataset.task.timed
     built_in = params.keys() - description["modules"].keys()
     for name in built_in & {"interests", "candidate_interests"} if weighs_time else ():
@@ -79,4 +80,5 @@ def _block(old: Params, relations: np.ndarray) -> Params:
         "blend": np.eye(old["places"].shape[1], dtype=np.float32)[0],
         "kinds": np.zeros((2, *relations.shape), np.float32),
         "history_bias": _UNREAD,
+        "alone": np.float32(0),
     }

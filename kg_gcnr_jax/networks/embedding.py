@@ -40,6 +40,7 @@ class EmbeddingScore(nn.Module):
     shortlist: int  # How many of the best candidates query the interest sets themselves.
     dropout: float
     output_dropout: float
+    drops_tokens: bool  # Whether dropout follows the transformer's norm, or precedes all parts.
     own: Modules
     mesh: Mesh | None = None  # That the table and the node vectors are split over, by rows.
 
@@ -49,15 +50,16 @@ class EmbeddingScore(nn.Module):
         self.relations = self.param("relations", _near_identity, (kinds, self.width))
         self.loop_scores = self.param("loop_scores", zeros, (kinds,))
         self.layer_weights = self.param("layer_weights", ones, (self.layers + 1,))
+        self.stand_in_weight = jax.lax.stop_gradient(self.param("stand_in_weight", ones, ()))
         self.sharpness = self.param("sharpness", zeros, (2,))
         self.link = self.param("link", lambda _: jnp.array([1.0, 0.0, 0.0]))
         self.convolutions = [_or(own.convolution, Convolution) for _ in range(self.layers)]
         self.interests = _or(own.interests, Interests, kinds, self.epsilon)
-        self.encoder = _or(
-            own.encoder, QueryEncoder, kinds, self.transformer, self.epsilon, self.dropout
-        )
+        rates = (self.dropout, self.dropout * self.drops_tokens)
+        self.encoder = _or(own.encoder, QueryEncoder, kinds, self.transformer, self.epsilon, *rates)
         self.candidate_interests = CandidateInterests(kinds, self.epsilon)
-        self.drop, self.drop_output = Dropout(self.dropout), Dropout(self.output_dropout)
+        self.drop = Dropout(0.0 if self.drops_tokens else self.dropout)
+        self.drop_output = Dropout(self.output_dropout)
 
     def __call__(
         self,
@@ -128,7 +130,8 @@ class EmbeddingScore(nn.Module):
     ) -> Float[Array, "layer node dim"]:
         """A node without a learned row starts from the mean of its neighbours' rows."""
         rows = jnp.where(learned[:, None], rows, 0)
-        layers = [jnp.where(learned[:, None], rows, ops.neighbour_mean(graph._replace(nodes=rows)))]
+        stand_ins = self.stand_in_weight * ops.neighbour_mean(graph._replace(nodes=rows))
+        layers = [jnp.where(learned[:, None], rows, stand_ins)]
         for layer, convolution in enumerate(self.convolutions):
             nodes = ops.split(inputs_of(layer, layers[-1]), self.mesh)
             convolved = shaped(convolution(graph._replace(nodes=nodes)), "convolution", rows.shape)
@@ -150,8 +153,9 @@ class EmbeddingScore(nn.Module):
 
         direct = total(trained.__getitem__, around.descriptors, around.descriptor_shares)
         direct += total(drawn, around.drawn, around.direct)
-        means = direct + total(drawn, around.drawn, around.relayed)
-        first = jnp.where(around.learned[:, None], trained[around.places], direct)
+        means = direct + self.stand_in_weight * total(drawn, around.drawn, around.relayed)
+        stand_ins = self.stand_in_weight * direct
+        first = jnp.where(around.learned[:, None], trained[around.places], stand_ins)
         return [first, *(convolution.update(first, means) for convolution in self.convolutions)]
 
     def _heads_of(
@@ -161,7 +165,8 @@ class EmbeddingScore(nn.Module):
         seen = jnp.where(histories.visible & histories.set_mask[:, :1], 1.0, 0.0)
         sums = seen @ first[histories.set_tails[:, 0]] + heads.rest_counts @ trained[heads.rest]
         means = (sums / jnp.maximum(histories.degrees, 1)[..., None]).reshape(-1, self.width)
-        own = jnp.where(heads.learned.reshape(-1, 1), trained[heads.places.ravel()], means)
+        stand_ins = self.stand_in_weight * means
+        own = jnp.where(heads.learned.reshape(-1, 1), trained[heads.places.ravel()], stand_ins)
         layers = [own, *(convolution.update(own, means) for convolution in self.convolutions)]
         return self.combine(layers).reshape(sums.shape)
 

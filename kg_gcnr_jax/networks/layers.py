@@ -1,6 +1,6 @@
 """The paper's parts, as Flax modules.
 
-Each is a residual that starts at zero, so training begins at the pre-trained accuracy.
+Each is a residual that starts at zero, so that an untrained encoder has the pre-trained accuracy.
 """
 
 import functools
@@ -20,6 +20,7 @@ BYTE = 256
 # The tokens that the query starts from: the product, and the first interest. With that one,
 # attention can look for what goes with the last item.
 BLENDED = (0, 3)
+ALONE_GAIN = 10.0  # A transformer that answers alone has a table of short vectors to read.
 
 
 class Dropout(nn.Module):
@@ -152,21 +153,31 @@ class Transformer(nn.Module):
 
     A question's own tokens are the product of its head and relation, each of the two, and its
     interests. It also reads the edges of its head that it may see.
+
+    Its output is added to the question's vector. Where order matters most, training sets `alone`
+    to 1, and its normalised state is then the whole vector, as in SASRec (Kang and McAuley 2018).
     """
 
     num_relations: int
     epsilon: float | None
     dropout: float
+    token_dropout: float
 
     @nn.compact
     def __call__(
         self,
+        vectors: Float[Array, "row question dim"],
         tokens: Float[Array, "row question token dim"],
         edges: Float[Array, "row triple dim"],
         histories: Histories,
     ) -> Float[Array, "row question dim"]:
         (count, width), drop = tokens.shape[2:], Dropout(self.dropout)
-        normalise = nn.LayerNorm(epsilon=1e-3, name="token_norm")
+        alone = jax.lax.stop_gradient(self.param("alone", zeros, ()))
+        norm, drop_token = nn.LayerNorm(1e-3, name="token_norm"), Dropout(self.token_dropout)
+
+        def normalise(values: Array) -> Array:
+            return drop_token(norm(values * ALONE_GAIN**alone))
+
         kinds = self.param("kinds", nn.initializers.normal(0.3), (2, self.num_relations, width))
         tokens = normalise(tokens) + self.param("places", zeros, (1, 1, count, width))
         edges = normalise(edges) + kinds[0][histories.set_relations[:, 0]]
@@ -177,7 +188,8 @@ class Transformer(nn.Module):
         state += drop(self._attend(state, tokens, edges, histories))
         hidden = nn.Dense(2 * width, name="widen")(nn.LayerNorm(name="state_norm")(state))
         state += drop(nn.Dense(width, name="narrow")(nn.relu(hidden)))
-        return 0.1 * nn.Dense(width, kernel_init=zeros, name="output")(state)
+        added = vectors + 0.1 * nn.Dense(width, kernel_init=zeros, name="output")(state)
+        return (1 - alone) * added + alone * jax.nn.standardize(state)
 
     def _attend(self, state: Array, tokens: Array, edges: Array, histories: Histories) -> Array:
         width = state.shape[-1]
@@ -202,6 +214,7 @@ class QueryEncoder(nn.Module):
     transformer: bool
     epsilon: float | None
     dropout: float
+    token_dropout: float
 
     @nn.compact
     def __call__(
@@ -216,8 +229,9 @@ class QueryEncoder(nn.Module):
         if interests.shape[2]:
             gates = self.param("hop_gates", zeros, (self.num_relations, *interests.shape[2:]))
             vectors += ops.sum_interests(interests * gates[histories.relations])
-        if self.transformer:
-            tokens = jnp.concatenate([jnp.stack([start, heads, relations], 2), interests], 2)
-            block = Transformer(self.num_relations, self.epsilon, self.dropout, name="block")
-            vectors += block(tokens, tails[:, 0], histories)
-        return vectors
+        if not self.transformer:
+            return vectors
+        tokens = jnp.concatenate([jnp.stack([start, heads, relations], 2), interests], 2)
+        rates = (self.dropout, self.token_dropout)
+        block = Transformer(self.num_relations, self.epsilon, *rates, name="block")
+        return block(vectors, tokens, tails[:, 0], histories)

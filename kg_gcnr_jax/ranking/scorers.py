@@ -41,8 +41,16 @@ def _embedding_score(config: ConfigDict, dataset: Dataset, own: Modules) -> Embe
         dropout=max(config.dropout, 0),
         # Facts are learned by heart more easily than tastes are.
         output_dropout=max(config.dropout, 0) if dataset.task.both_ends else 0.0,
+        drops_tokens=transformer_answers_alone(config, dataset, own),
         own=own,
     )
+
+
+def transformer_answers_alone(embedding: ConfigDict, dataset: Dataset, own: Modules) -> bool:
+    """When the next item is asked for. A mean of the history would then only blur the last ones."""
+    task, is_built_in = dataset.task, own.encoder is None and own.convolution is None
+    is_sampled = embedding.transformer and embedding.layers <= 1 and is_built_in
+    return is_sampled and task.timed and not task.both_ends and not task.repeats
 
 
 def _require_used(own: Modules, config: ConfigDict) -> None:

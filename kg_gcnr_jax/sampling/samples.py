@@ -98,10 +98,14 @@ class SampleBuilder:
         described_by, met = lists.neighbours[own.edges], lists.neighbours[others.edges]
         cold = rng.random(len(nodes)) < self.masking.cold_nodes
         others.counts[cold[:, None] & (met >= self.dataset.users.start)] = 0
-        others.counts[-rows.edges.size :] *= ~self._are_asked(
-            others.edges[-rows.edges.size :], rows
-        )
-        totals = np.maximum(own.counts.sum(1) + others.counts.sum(1), 1)[:, None]
+        whole = others.counts.sum(1, keepdims=True)
+        totals = np.maximum(own.counts.sum(1, keepdims=True) + whole, 1)
+        last = slice(-rows.edges.size, None)
+        others.counts[last] *= ~self._are_asked(others.edges[last], rows)
+        # An asker with no row would be stood in for by an item of theirs, which may be the answer.
+        others.counts[np.isin(met, rows.heads) & ~sampler.learned[met]] = 0
+        # The rest stand for those too. Otherwise the descriptors' share would tell an answer.
+        others.counts[:] *= whole / np.maximum(others.counts.sum(1, keepdims=True), 1e-9)
         drawn = sampler.stand_ins(met, rng)
         shares = others.counts * sampler.learned[drawn] / totals
         trained, places = self._trained_rows(nodes, rows.heads, rows.rest, described_by)
@@ -164,9 +168,12 @@ class SampleBuilder:
         return known
 
     def _weights(self, rows: Rows) -> np.ndarray:
-        """The metrics count each user once, however many rows they have. This goes halfway."""
+        """The metrics count each user once, however many rows they have. This goes halfway.
+
+        With times, a long history's rows are as many lessons in what follows what.
+        """
         weights = rows.asked.astype(np.float32)
-        if self.dataset.task.judges_lists:
+        if self.dataset.task.judges_lists and not self.dataset.task.timed:
             weights /= np.sqrt(self.neighbours.graph.spans(rows.heads)[1], dtype=np.float32)
         return weights.ravel() / max(weights.sum(), np.float32(1e-9))
 

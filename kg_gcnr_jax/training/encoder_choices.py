@@ -7,6 +7,7 @@ from ml_collections import ConfigDict
 
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.networks.modules import Modules
+from kg_gcnr_jax.ranking.scorers import transformer_answers_alone
 from kg_gcnr_jax.sampling.histories import Masking
 from kg_gcnr_jax.sampling.rounds import Hiding
 
@@ -16,6 +17,7 @@ MANY_INTERACTIONS = 250_000
 MOST_COLD_NODES = 0.3
 MOST_EPOCHS = 30  # Without a budget.
 SPARSE_DEGREE = 8
+DENSE_HISTORY = 25
 
 
 def factorises(config: ConfigDict, dataset: Dataset) -> bool:
@@ -56,6 +58,9 @@ def encoder_settings(config: ConfigDict, dataset: Dataset, own: Modules) -> dict
     sizes = {"triples": 16 if task.both_ends else 32, "batch_size": 1024, "candidates": 2560}
     if task.both_ends or task.repeats:  # The path score reads facts and repeats more exactly.
         return sizes | {"dropout": 0.3, "n3": 0.03, "time_share": 0.2}
+    if transformer_answers_alone(config.embedding, dataset, own):
+        is_dense = num_likes(dataset) > DENSE_HISTORY * len(dataset.users)
+        return sizes | {"dropout": 0.25 if is_dense else 0.4, "n3": 0.0, "time_share": 2.0}
     if task.timed:
         return sizes | {"dropout": 0.3, "n3": 0.03, "time_share": 1.5}
     return sizes | {"dropout": 0.1, "n3": 0.1, "time_share": 1.5}
@@ -69,6 +74,9 @@ def encoder_speeds(config: ConfigDict, dataset: Dataset, own: Modules) -> dict[s
     if trains_in_rounds(config, dataset, own):
         speeds |= dict.fromkeys(("sharpness", "link", "layer_weights"), 10.0) | {"hop_gates": 1.0}
         return speeds | {"table": 0.2} if refits_factors(config, dataset) else speeds
+    if transformer_answers_alone(config.embedding, dataset, own):
+        # A descriptor is one of many neighbours, and so moves an item little at the table's rate.
+        return speeds | {"own": 0.0, "others": 0.0, "descriptors": 8.0}
     return speeds | {"table": 5.0 if has_far_to_go(dataset) else 2.5, "relations": 3.0}
 
 

@@ -44,6 +44,7 @@ class Phase:
     steps: Callable[[Cursor], Generator[Step, None, None]]  # Endless, from a cursor.
     gradient: Callable[[Params, Any], tuple[Array, Params]]  # Of the loss, for a step's rows.
     validate: Callable[[Params], np.ndarray]  # A figure for each held-out case; higher is better.
+    fallback: Params | None = None  # What it must beat to be kept; by default, its start.
     averaged: bool = False  # Whether checks judge a running mean of the parameters.
     on_trial: bool = False  # Whether its start is so good that it may not help.
     layout: Layout = dataclasses.field(default_factory=Layout)
@@ -97,8 +98,9 @@ def fit(phase: Phase, schedule: Schedule, progress: Progress) -> Params:
     if saved and saved.flat("state"):
         loop = _Loop.restore(phase, saved)
     else:
-        start = saved.tree("best", phase.start) if saved else phase.start
-        loop = _Loop.start(dataclasses.replace(phase, start=start), schedule)
+        if saved:
+            phase = dataclasses.replace(phase, start=saved.tree("best", phase.start), fallback=None)
+        loop = _Loop.start(phase, schedule)
         clock.tick()
         monitor.check(phase.name, 0, None, loop.best.figures)
     schedule, steps = loop.schedule, contextlib.closing(phase.steps(loop.cursor))
@@ -142,7 +144,7 @@ class _Loop:
     @classmethod
     def start(cls, phase: Phase, schedule: Schedule) -> Self:
         params, layout = phase.start, phase.layout
-        best = _Best(params, phase.validate(params))
+        best = _Best(phase.fallback or params, phase.validate(phase.fallback or params))
         state = first_state(phase.optimiser, phase.averaged, layout, layout.put(params))
         if phase.on_trial:
             schedule.start_trial()

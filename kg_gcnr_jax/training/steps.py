@@ -25,10 +25,11 @@ class State(NamedTuple):
 
 
 @functools.cache  # An optimiser is a static argument, so the same one must come back.
-def adam(by_rows: bool = False, **speeds: float) -> optax.GradientTransformation:
+def adam(first_descriptor: int | None = None, **speeds: float) -> optax.GradientTransformation:
     """Adam's direction, times a factor for each parameter that `speeds` names.
 
-    `by_rows` is for steps that touch few rows of the table, where momentum would go stale.
+    With a `first_descriptor`, steps touch few rows of the table, and momentum would go stale. The
+    rows from that one on have the further factor `descriptors`.
     """
 
     def groups(params: Params) -> Any:
@@ -38,25 +39,32 @@ def adam(by_rows: bool = False, **speeds: float) -> optax.GradientTransformation
         return jax.tree.map_with_path(lambda path, _: is_table(path), params)
 
     direction = optax.scale_by_adam(b2=DECAY)
-    if by_rows:
+    if first_descriptor is not None:
+        by_rows = _scale_by_row_rms(first_descriptor, speeds.get("descriptors", 1.0))
         others = optax.masked(direction, lambda params: jax.tree.map(operator.not_, table(params)))
-        direction = optax.chain(others, optax.masked(_scale_by_row_rms(), table))
+        direction = optax.chain(others, optax.masked(by_rows, table))
     scales: Any = {str(speed): optax.scale(speed) for speed in {1.0, *speeds.values()}}
     return optax.chain(direction, optax.multi_transform(scales, groups))
 
 
-def _scale_by_row_rms() -> optax.GradientTransformation:
-    """Each row keeps a fading sum of its squared gradients, and of the steps that gave it one."""
+def _scale_by_row_rms(first_descriptor: int, speed: float) -> optax.GradientTransformation:
+    """Each row keeps fading sums of its squared gradients and of its steps; and its speed."""
+
+    def first_sums(table: Array) -> Array:
+        speeds = jnp.where(jnp.arange(len(table)) < first_descriptor, 1.0, speed)
+        return jnp.zeros((len(table), 3)).at[:, 2].set(speeds)
 
     def init(tables: Any) -> Any:
-        return jax.tree.map(lambda table: jnp.zeros((len(table), 2)), tables)
+        return jax.tree.map(first_sums, tables)
 
     def moved(gradients: Array, sums: Array) -> Array:
         squares = (gradients**2).mean(1, keepdims=True)
-        return jnp.where(squares > 0, DECAY * sums + jnp.hstack([squares, squares**0]), sums)
+        faded = DECAY * sums[:, :2] + jnp.hstack([squares, squares**0])
+        return jnp.where(squares > 0, jnp.hstack([faded, sums[:, 2:]]), sums)
 
     def scaled(gradients: Array, sums: Array) -> Array:
-        return gradients * jax.lax.rsqrt(sums[:, :1] / jnp.maximum(sums[:, 1:], 1) + 1e-20)
+        squares, steps, speeds = jnp.split(sums, 3, axis=1)
+        return speeds * gradients * jax.lax.rsqrt(squares / jnp.maximum(steps, 1) + 1e-20)
 
     def update(gradients: Any, sums: Any, params: Any = None) -> tuple[Any, Any]:
         sums = jax.tree.map(moved, gradients, sums)

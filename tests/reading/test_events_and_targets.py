@@ -114,7 +114,7 @@ def test_an_attribute_named_like_an_event_stays_apart_from_it():
 def test_repeats_follow_the_data_and_a_setting_forces_either_way():
     table = as_events([row for row in shop_rows() if row[2] == "purchase"])
     found, off = kg.read(interactions=table), kg.read(interactions=table, repeats="off")
-    assert found.task.repeats and "recommended and evaluated too" in " ".join(found.account)
+    assert found.task.repeats and "listed and evaluated too" in " ".join(found.account)
     assert linking(found.test, found.train).mean() > 0.5
     assert not off.task.repeats and not linking(off.test, off.train).any()
     assert not kg.read(interactions=table | {"rating": [5] * 900}).task.repeats
@@ -140,7 +140,7 @@ def test_later_files_count_a_repeat_and_a_row_given_twice_once():
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(3, 5), st.integers(0, 9)), max_size=30))
 def test_an_edge_keeps_its_count_and_its_last_time(rows):
     users, items, times = np.array(rows, int).reshape(-1, 3).T
-    edges, habits = merge_repeats(Edges.of(users, 0, items, times), period=2.0)
+    edges, habits = merge_repeats(Edges.of(users, 0, items, times), 2.0, one_clock=False)
     assert len(edges) == len({row[:2] for row in rows})
     for user, item, last, habit in zip(edges.heads, edges.tails, edges.times, habits, strict=True):
         own = np.unique(times[(users == user) & (items == item)])

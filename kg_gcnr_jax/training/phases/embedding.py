@@ -20,6 +20,7 @@ def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
     config, pruning = run.config.embedding, Pruning(run)
     in_rounds = trains_in_rounds(run.config, run.dataset, run.modules)
     factors = factors if refits_factors(run.config, run.dataset) else None
+    speeds = encoder_speeds(run.config, run.dataset, run.modules)
     static = (run.scorer, run.layout, config.loss)
 
     def gradient(embedding: Params, batch: Any) -> Any:
@@ -37,7 +38,8 @@ def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
     return Phase(
         name="embedding",
         start=params["embedding"] if in_rounds else start_for_histories(run, params["embedding"]),
-        optimiser=adam(not in_rounds, **encoder_speeds(run.config, run.dataset, run.modules)),
+        fallback=params["embedding"],
+        optimiser=adam(None if in_rounds else run.dataset.num_candidates, **speeds),
         learning_rate=config.learning_rate,
         steps=(
             functools.partial(embedding_rounds.steps, run, pruning, factors)

@@ -8,13 +8,16 @@ import numpy as np
 
 from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.networks.scorer import Params, Scorer
-from kg_gcnr_jax.ranking.scorers import example_inputs
+from kg_gcnr_jax.ranking.scorers import example_inputs, transformer_answers_alone
 from kg_gcnr_jax.training.encoder_choices import has_far_to_go, refits_factors
 from kg_gcnr_jax.training.phases.factors import LINK, SHARPNESS, Factors, candidate_factors
 from kg_gcnr_jax.training.run import Run
 
 HINT_SCALE = 0.3
 NEIGHBOUR_WEIGHT = 0.5
+SEQUENCE_SCALE = 0.01
+USER_WEIGHT = 0.1  # In an item's convolution. Its users are sampled, and so bring much noise.
+LAST_ITEM_DECAY = 8.0  # The first interest is then the last item.
 
 _init = jit(0)(Scorer.init)
 
@@ -60,6 +63,8 @@ def start_for_histories(run: Run, embedding: Params) -> Params:
     """
     config = run.config.embedding
     start = embedding | {"link": np.array([1, 0, embedding["link"][2]], np.float32)}
+    if transformer_answers_alone(config, run.dataset, run.modules):
+        return _start_for_sequences(run, start)
     if has_far_to_go(run.dataset):
         start["table"] = HINT_SCALE * start["table"]
         start["loop_scores"] = HINT_SCALE**2 * start["loop_scores"]
@@ -67,4 +72,20 @@ def start_for_histories(run: Run, embedding: Params) -> Params:
     if config.layers and not refits_factors(run.config, run.dataset):
         others = NEIGHBOUR_WEIGHT * np.eye(config.width, dtype=np.float32)
         start["convolutions_0"] = start["convolutions_0"] | {"others": others}
+    return start
+
+
+def _start_for_sequences(run: Run, embedding: Params) -> Params:
+    """The transformer starts from the last item, on a random table: factors know the answers."""
+    start, rng = jax.tree.map(np.copy, embedding), run.rng("pretrain", 1)
+    start["table"] = SEQUENCE_SCALE * rng.standard_normal(start["table"].shape, np.float32)
+    start["sharpness"] = np.zeros(2, np.float32)
+    start["stand_in_weight"] = np.array(USER_WEIGHT, np.float32)
+    block = start["encoder"]["block"]
+    block["alone"], block["blend"][0] = np.ones((), np.float32), 0
+    block["kinds"] /= 15
+    if "recency" in start.get("interests", {}):
+        start["interests"]["recency"]["decays"][:] = LAST_ITEM_DECAY
+    if run.config.embedding.layers:
+        np.fill_diagonal(start["convolutions_0"]["others"], NEIGHBOUR_WEIGHT)
     return start
