@@ -9,8 +9,6 @@ def get_config() -> ConfigDict:
     config = default.get_config()
     config.minutes = 10.0
     config.pretrain.n3 = 0.08
-    config.embedding.n3 = 0.08
-    config.embedding.time_share = 0.03
     config.paths.layers = 7
     config.paths.walk_steps = 8
     config.paths.hidden_share = 0.03

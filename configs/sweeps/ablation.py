@@ -8,6 +8,7 @@ def get_sweep() -> dict:
             "no pre-training": {"pretrain.enabled": False},
             "no convolution": {"embedding.layers": 0},
             "no interests": {"embedding.hops": 0},
+            "no time weight": {"embedding.time_weight": False},
             "no transformer": {"embedding.transformer": False},
             "no path score": {"paths.enabled": False},
             "no embedding score": {"embedding.enabled": False},

@@ -1,4 +1,4 @@
-"""The paper's section 4.3.1. The first hop is the history; the candidate queries the others."""
+"""The paper's section 4.3.1. The first hop is the history."""
 
 
 def get_sweep() -> dict:

@@ -11,6 +11,7 @@ from kg_gcnr_jax.dataset.options import ReadOptions
 from kg_gcnr_jax.dataset.vocabulary import UNKNOWN
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.evaluation.methods import Method
+from kg_gcnr_jax.graph.neighbour_lists import runs
 from kg_gcnr_jax.ranking.ranker import Scored
 from kg_gcnr_jax.reading.columns.advice import require
 from kg_gcnr_jax.reading.columns.role_table import RoleTable
@@ -39,12 +40,16 @@ def read_predictions(
     kept = kept[np.argsort(owners[kept], kind="stable")]
     owners, answers, scores = owners[kept], answers[kept], scores[kept]
 
+    starts = np.searchsorted(owners, np.arange(len(asked) + 1))
+    listed_as = np.array([places[spelt] for spelt in asked])  # One list serves every moment.
+
     def score(scored: Scored) -> np.ndarray:
-        first, table = scored.rows[0], np.full(scored.scores.shape, -np.inf, np.float32)
-        rows = slice(*np.searchsorted(owners, [first, scored.rows[-1] + 1]))
+        lists, table = listed_as[scored.rows], np.full(scored.scores.shape, -np.inf, np.float32)
+        sizes = starts[lists + 1] - starts[lists]
+        rows = runs(starts[lists], sizes)
         # Places in the order, since float32 would tie scores that the file tells apart.
         order = np.unique(scores[rows], return_inverse=True)[1].astype(np.float32)
-        np.maximum.at(table, (owners[rows] - first, answers[rows]), order)
+        np.maximum.at(table, (np.repeat(np.arange(len(lists)), sizes), answers[rows]), order)
         return table
 
     return score
@@ -78,7 +83,7 @@ def _mismatches(
             f"({', '.join(asked[0])}).\nUse the ids that `kg-gcnr split` writes."
         )
     counts = {
-        "question(s) have no list, and count as misses": len(asked) - len(set(owners[usable])),
+        "question(s) have no list, and count as misses": len({*asked}) - len({*owners[usable]}),
         "row(s) are for other questions, and were left out": np.sum(owners == UNKNOWN),
         "row(s) name an unknown answer, and were left out": np.sum(~usable & (owners != UNKNOWN)),
     }

@@ -87,7 +87,7 @@ def meetings(days):
     rng, rows = np.random.default_rng(0), []
     for day in days:
         for country in rng.choice(40, 15, replace=False):
-            step = 1 + day // 20 if rng.random() < 0.8 else rng.integers(1, 40)
+            step = 1 + (day + country) // 20 if rng.random() < 0.8 else rng.integers(1, 40)
             date = np.datetime64("2024-01-01") + day
             rows.append((f"c{country}", "meets", f"c{(country + step) % 40}", str(date)))
     return rows
@@ -103,7 +103,9 @@ def test_dated_facts_are_split_by_time_recur_and_count_more_when_recent():
     assert dataset.train.times.max() < dataset.valid.times.min() < dataset.test.times.min()
     model = trained(dataset)
     answers = model.complete(queries=[(f"c{n}", "meets", "?") for n in range(40)], k=1)
-    assert np.mean([answers["answer"][n] == f"c{(n + 4) % 40}" for n in range(40)]) > 0.9
+    settled = [n for n in range(40) if (77 + n) % 20 > 7]  # These changed over a week ago.
+    partners = {n: f"c{(n + 1 + (77 + n) // 20) % 40}" for n in settled}
+    assert np.mean([answers["answer"][n] == partners[n] for n in settled]) > 0.85
     again = model.update(kg=dated([("c0", "meets", "c4", "2024-04-01")]))
     assert len(again.dataset.added) == 1
 

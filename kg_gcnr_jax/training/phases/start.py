@@ -84,8 +84,8 @@ def _start_for_sequences(run: Run, embedding: Params) -> Params:
     block = start["encoder"]["block"]
     block["alone"], block["blend"][0] = np.ones((), np.float32), 0
     block["kinds"] /= 15
-    if "recency" in start.get("interests", {}):
-        start["interests"]["recency"]["decays"][:] = LAST_ITEM_DECAY
+    if recency := start.get("interests", {}).get("recency"):
+        recency["decays"][:] = LAST_ITEM_DECAY
     if run.config.embedding.layers:
         np.fill_diagonal(start["convolutions_0"]["others"], NEIGHBOUR_WEIGHT)
     return start
