@@ -20,6 +20,7 @@ from kg_gcnr_jax.training.encoder_choices import (
     encoder_settings,
     factorises,
     num_likes,
+    useful_questions,
 )
 
 # A network learns fewer target facts than this by heart, so it is asked for other facts too.
@@ -29,7 +30,7 @@ MOST_COLD = 0.75  # A round needs some questions about nodes with a history.
 
 
 def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) -> ConfigDict:
-    """A copy with every "from the data" filled in. Under a budget, steps stay open."""
+    """A copy with every "from the data" filled in. Under a budget, most steps stay open."""
     config = copy.deepcopy(config)
     _adopt_reading_options(config, dataset)
     _fill(config.paths, _subgraph_settings(config.paths, dataset))
@@ -43,6 +44,8 @@ def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) ->
     if not config.minutes:
         for name, examples in _training_examples(config, dataset, own).items():
             _fill(config[name], {"steps": math.ceil(examples / config[name].batch_size)})
+    elif math.isfinite(useful := useful_questions(config, dataset, own)):
+        _fill(config.embedding, {"steps": math.ceil(useful / config.embedding.batch_size)})
     return config
 
 

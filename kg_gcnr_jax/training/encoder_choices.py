@@ -15,7 +15,7 @@ from kg_gcnr_jax.sampling.rounds import Hiding
 # Those of more are a rough start, from which the table has far to move.
 MANY_INTERACTIONS = 250_000
 MOST_COLD_NODES = 0.3
-MOST_EPOCHS = 30  # Without a budget.
+FEWEST_EPOCHS, MOST_EPOCHS = 8, 30
 SPARSE_DEGREE = 8
 DENSE_HISTORY = 25
 
@@ -87,7 +87,16 @@ def encoder_questions(config: ConfigDict, dataset: Dataset, own: Modules) -> flo
         wanted = 300 * math.sqrt(np.count_nonzero(dataset.is_target(train)))
         return max(min(wanted, 2e9 / _convolution_cost(dataset)), 8000)
     epoch = 2 * len(train) if dataset.task.both_ends else np.count_nonzero(dataset.is_event(train))
-    return max(min(MOST_EPOCHS * int(epoch), 5000 * math.sqrt(epoch)), 50_000)
+    most = min(MOST_EPOCHS * int(epoch), useful_questions(config, dataset, own))
+    return max(min(most, 5000 * math.sqrt(epoch)), 50_000)
+
+
+def useful_questions(config: ConfigDict, dataset: Dataset, own: Modules) -> float:
+    """Past these, a transformer that answers alone learns histories by heart."""
+    if not transformer_answers_alone(config.embedding, dataset, own):
+        return math.inf
+    epochs = np.clip(num_likes(dataset) / len(dataset.users), FEWEST_EPOCHS, MOST_EPOCHS)
+    return max(float(epochs) * num_likes(dataset), 50_000)
 
 
 def masking_like(hiding: Hiding, dataset: Dataset, triples: int) -> Masking:

@@ -23,6 +23,7 @@ GATHER_SHARE, MOST_GATHER_SECONDS = 0.025, 30.0
 FINISH_SHARE, FINISH_SECONDS = 0.004, 6.0
 SECONDS_PER_SOURCE = 1.5  # Each source of content gives the mix more to fit.
 QUICK_STEPS = 1500  # Of pre-training, so that no budget gives less than the quick config.
+ENOUGH_EPOCHS = 60  # On a small graph, further steps add nothing.
 LEAST_PATH_STEPS = 100  # Once it has been compiled, the path score gets enough to be of use.
 
 
@@ -39,8 +40,11 @@ def run_phases(run: Run, progress: Progress, deadline: float) -> Params:
     gathered_by -= SECONDS_PER_SOURCE * len(run.dataset.content.likeness)
     trained_by = gathered_by - min(GATHER_SHARE * seconds, MOST_GATHER_SECONDS)
     shares, params = time_shares(run.config, run.dataset), progress.params
+    enough_steps = math.ceil(
+        ENOUGH_EPOCHS * len(run.dataset.train) / run.config.pretrain.batch_size
+    )
     phases = [
-        PlannedPhase("pretrain", "embedding", pretrain_phase, QUICK_STEPS),
+        PlannedPhase("pretrain", "embedding", pretrain_phase, min(QUICK_STEPS, enough_steps)),
         PlannedPhase("embedding", "embedding", _encoder_phase(run, progress), 1),
         PlannedPhase("paths", "paths", path_phase, LEAST_PATH_STEPS),
     ]
