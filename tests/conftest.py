@@ -15,7 +15,10 @@ jax.config.update("jax_numpy_dtype_promotion", "strict")
 
 # On a GPU: the workers share its memory, and sums must come in one order for runs to be equal.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
+# On a CPU, the models here are so small that optimising a program takes longer than running it.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_gpu_deterministic_ops=true --xla_backend_optimization_level=0"
+)
 
 # No deadline, since an example may have to wait for a compilation.
 hypothesis.settings.register_profile(

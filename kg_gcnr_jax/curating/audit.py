@@ -5,6 +5,7 @@ import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from scipy.special import expit, logit
 
@@ -12,6 +13,8 @@ from kg_gcnr_jax.curating.progress import progress_bar
 from kg_gcnr_jax.dataset.edges import Edges, among, both_ways, latest, linking
 from kg_gcnr_jax.dataset.known import KnownRows
 from kg_gcnr_jax.explaining.explainer import explanations
+from kg_gcnr_jax.networks.mix import init_mix
+from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.probabilities import of_pairs, pair_probabilities
 from kg_gcnr_jax.ranking.ranker import Ranker, Request, Scored
 from kg_gcnr_jax.ranking.view import View
@@ -96,4 +99,16 @@ def _in_folds(ranker: Ranker, facts: Edges, count: int) -> Iterator[tuple[np.nda
         visible = view.edges[~hides(view.edges, facts[fold])]
         known = KnownRows(visible, Edges.of(), view.known.closed)
         without = View(view.dataset, view.statistics, view.config, known)
-        yield fold, dataclasses.replace(ranker, view=without)
+        yield fold, dataclasses.replace(ranker, view=without, params=_leaning_on_paths(ranker))
+
+
+def _leaning_on_paths(ranker: Ranker) -> Params:
+    """With a mix halfway to the path score alone, since the table remembers every training fact."""
+    if "paths" not in ranker.params:
+        return ranker.params
+    mix = ranker.params["mix"]
+    alone = init_mix(mix["weights"], ranker.scorer.num_relations, mix.get("if_new", ()))
+    alone["weights"] = {name: np.float32(name == "paths") for name in mix["weights"]}
+    fitted = {group: mix[group] for group in alone}
+    halfway = jax.tree.map(lambda first, second: (first + second) / 2, fitted, alone)
+    return ranker.params | {"mix": mix | halfway}

@@ -30,7 +30,7 @@ from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ops.inputs import Inputs
 from kg_gcnr_jax.ranking.folding import FoldIn
 from kg_gcnr_jax.ranking.lists import top_lists
-from kg_gcnr_jax.ranking.ranker import Ranker, Request, by_paths_alone
+from kg_gcnr_jax.ranking.ranker import Ranker, Request
 from kg_gcnr_jax.ranking.scorers import build_scorer, example_inputs
 
 if TYPE_CHECKING:
@@ -126,13 +126,9 @@ class Model:
         return call.table(dict(zip(FACT, triples, strict=True)), "answer", listed, why)
 
     def audit(self, relation: Any = None, *, k: int = 100, explain: bool = False) -> Answers:
-        """The `k` facts that the rest of the graph supports least, each with a likelier answer.
-
-        A probability is the one that `score` would give if the graph lacked the fact.
-        """
-        call = self._curating("audit facts")
-        judging = Curating(by_paths_alone(self.rankers.whole), call.lookup)
-        return judging.audit(relation, list_length(k), explain)
+        """The `k` facts that the rest of the graph supports least, each with a likelier answer."""
+        lookup = self._curating("audit facts").lookup
+        return Curating(self.rankers.whole, lookup).audit(relation, list_length(k), explain)
 
     def discover(self, relation: Any, *, k: int = 100, explain: bool = False) -> Answers:
         """The `k` likeliest missing facts of a relation, over all heads."""

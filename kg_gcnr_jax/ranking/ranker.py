@@ -12,7 +12,7 @@ from jaxtyping import Array
 from kg_gcnr_jax.compiling import jit, require_unforked
 from kg_gcnr_jax.graph.device import capacity
 from kg_gcnr_jax.graph.graph import Graph
-from kg_gcnr_jax.networks.mix import Evidence, init_mix
+from kg_gcnr_jax.networks.mix import Evidence
 from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ops.inputs import Batch, Queries
 from kg_gcnr_jax.ranking.layout import Layout, is_table
@@ -212,15 +212,6 @@ class Ranker:
             return jax.device_put(leaf)
 
         return jax.tree.map_with_path(place, self.params)
-
-
-def by_paths_alone(ranker: Ranker) -> Ranker:
-    """Without the embedding score, whose table remembers the training facts; if it can do so."""
-    if "paths" not in ranker.params:
-        return ranker
-    mix = init_mix(ranker.params["mix"]["weights"], ranker.scorer.num_relations)
-    mix["weights"]["paths"], mix["misfit"] = np.float32(1), ranker.params["mix"]["misfit"]
-    return dataclasses.replace(ranker, params={"paths": ranker.params["paths"], "mix": mix})
 
 
 def _wished(scores: np.ndarray, wish: Wish, known: np.ndarray) -> np.ndarray:

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.task import BLANK
 from kg_gcnr_jax.inference.model import Model
 from kg_gcnr_jax.ranking.lists import new_user_request, top_lists
-from kg_gcnr_jax.ranking.probabilities import probabilities
-from kg_gcnr_jax.ranking.ranker import BATCH_SIZE, SMALL_BATCH, by_paths_alone
+from kg_gcnr_jax.ranking.ranker import BATCH_SIZE, SMALL_BATCH
 from kg_gcnr_jax.serving.schema import LONGEST_HISTORY, MOST_ROWS
 
 FIRST_LENGTH = 16  # Of the histories that are tried, each twice as long as the last.
@@ -29,20 +27,12 @@ def _ask_all_sorts(model: Model) -> None:
         heads = [head for head in model.candidates[: BATCH_SIZE + 1] if head != BLANK]
         rows = [(head, relation, heads[0]) for head in heads]
         model.complete(heads[0], relation, k=1, explain=True)
-        _ask_as_an_audit_does(model)
     else:
         rows = [(user, model.candidates[0]) for user in dataset.users.ids[-BATCH_SIZE:]]
         model.recommend(rows[-1][0], k=1, explain=True)
         model.similar(model.candidates[0], reasons=True)
     for count in (1, SMALL_BATCH, BATCH_SIZE):
         model.score(rows[-count:])
-
-
-def _ask_as_an_audit_does(model: Model) -> None:
-    ranker = by_paths_alone(model.rankers.answering)
-    for count in (1, SMALL_BATCH, BATCH_SIZE):
-        heads = np.arange(count) % model.dataset.num_candidates
-        probabilities(ranker, Edges.of(heads, model.dataset.task.target, 0))
 
 
 def _ask_after_an_event(model: Model) -> None:
