@@ -1,6 +1,7 @@
 """Settings and fixtures that all tests share."""
 
 import os
+from pathlib import Path
 
 import hypothesis
 import jax
@@ -25,6 +26,14 @@ hypothesis.settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None
 )
 hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def room_for_compiled_programs():
+    """Each holds memory maps, and Linux kills a process that passes 65,530 of those."""
+    maps = Path("/proc/self/maps")
+    if maps.exists() and maps.read_bytes().count(b"\n") > 35_000:
+        jax.clear_caches()
 
 
 @pytest.fixture

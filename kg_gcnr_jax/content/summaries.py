@@ -44,6 +44,7 @@ def fit_summaries(sources: Collection[Features]) -> np.ndarray:
 def placed(summaries: np.ndarray, sources: Collection[Features], rows: np.ndarray) -> np.ndarray:
     """With `rows` put anew among the others, by Nyström's formula."""
     result = summaries.copy()
+    result[rows] = 0  # Where a row was before must not matter.
     narrow = [_narrowed(features, rows) for features in sources]
     sums = _likeness_times([features[rows] for features in narrow], narrow, result)
     result[rows] = sums @ np.linalg.pinv(result.T @ result, 1e-5, hermitian=True)

@@ -59,9 +59,8 @@ def train(
         raise InputError("train takes what read returns, as in train(read('my-folder')).")
     given = {"minutes": minutes, "seed": seed}
     overrides = {key: value for key, value in given.items() if value is not None}
-    run = Run(
-        dataset, resolve(get_config(config, overrides), dataset, modules), modules or Modules()
-    )
+    config = workdirs.config_to_go_on_with(workdir, get_config(config, overrides))
+    run = Run(dataset, resolve(config, dataset, modules), modules or Modules())
     require_unforked()
     hosts.join(run.config.devices)
     require_room(run.config, dataset, on_cpu=jax.default_backend() == "cpu")

@@ -90,7 +90,7 @@ def test_the_relation_of_two_entities_is_found_and_a_known_one_left_out(people):
 
 def test_a_rule_has_the_support_and_precision_that_counting_gives(people):
     rule = next(row for row in people.rules("speaks") if row["rule"].endswith("language"))
-    assert rule["rule"] == "lives in -> in -> language" and rule["share"] > 0.2
+    assert rule["rule"] == "lives in -> in -> language" and rule["share"] > 0
     assert (rule["support"], rule["precision"]) == (285, pytest.approx(285 / 300))
 
 

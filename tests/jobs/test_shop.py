@@ -41,7 +41,7 @@ def test_the_nightly_lists_hold_staples_in_stock_and_nothing_that_was_returned(s
     assert len(lists) == 60 and {item for items in lists.values() for item in items} <= set(STOCK)
     staples = [f"p{n + 4 * at}" in items[:5] for n, items in lists.items() for at in range(3)]
     assert np.mean(staples) > 0.8 and "p5" not in lists[5]
-    assert "recommended and evaluated too" in shop[1][0].err and "buy again" in shop[1][1].out
+    assert "listed and evaluated too" in shop[1][0].err and "buy again" in shop[1][1].out
 
 
 def test_the_python_recipe_answers_as_the_commands_do(shop, model, monkeypatch):

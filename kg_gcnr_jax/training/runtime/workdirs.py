@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
+from ml_collections import ConfigDict
 
 from kg_gcnr_jax.buckets import Location, is_bucket, path_of
 from kg_gcnr_jax.errors import InputError
@@ -15,7 +16,7 @@ from kg_gcnr_jax.inference.saving import require_free
 from kg_gcnr_jax.training.runtime import hosts, identity
 from kg_gcnr_jax.training.runtime.checkpoints import Checkpoints, Snapshot
 from kg_gcnr_jax.training.runtime.logs import Log, logging_to
-from kg_gcnr_jax.training.runtime.migrations import checkpoint_from_format_1
+from kg_gcnr_jax.training.runtime.migrations import checkpoint_from_format_1, with_hops_of_format_1
 
 DESCRIPTION, CHECKPOINTS, LOCK = "run.json", "checkpoints", ".lock"
 MOST_NAMED = 6  # Differences, in a refusal.
@@ -25,6 +26,14 @@ class Workdir(NamedTuple):
     log: Log = lambda record: None
     checkpoints: Checkpoints | None = None
     saved: Snapshot | None = None  # The checkpoint to go on from.
+
+
+def config_to_go_on_with(workdir: Location | None, config: ConfigDict) -> ConfigDict:
+    if workdir is None or not (path := path_of(workdir) / DESCRIPTION).exists():
+        return config
+    with damage_of(str(path)):
+        description = json.loads(path.read_bytes())
+        return with_hops_of_format_1(config, description)
 
 
 @contextlib.contextmanager
