@@ -1,9 +1,10 @@
 """Recall@10 among items that training never saw, beside a tuned content baseline.
 
-python benchmarks/new_items.py --data FOLDER [--minutes 3] [--seeds 3] [--keep FOLDER]
+python benchmarks/new_items.py --data FOLDER [--minutes 3] [--seeds 3]
 
 A folder with `candidates.tsv` is used as it is. From any other, a tenth of the items become the
-valid part and another tenth the test part. The baseline compares every pair of items.
+valid part and another tenth the test part. Each seed cuts anew, since a few popular items can
+decide a cut. The baseline compares every pair of items.
 """
 
 import itertools
@@ -21,7 +22,6 @@ import kg_gcnr_jax as kg
 _DATA = flags.DEFINE_string("data", None, "A folder with train, valid and test.", required=True)
 _MINUTES = flags.DEFINE_float("minutes", 3, "Of each run. 0: steps follow from the data.")
 _SEEDS = flags.DEFINE_integer("seeds", 3, "How many runs to take the mean of.")
-_KEEP = flags.DEFINE_string("keep", None, "A folder to write the split to, for other tools.")
 
 PARTS = ("train", "valid", "test")
 POWERS, DISCOUNTS, WEIGHTS = (0.5, 1, 2, 3), (0, 0.5, 1), (0, 0.3, 1)
@@ -33,9 +33,9 @@ def table(folder: Path, stem: str) -> pd.DataFrame:
     return pd.read_csv(path, sep=separator, dtype=str, keep_default_na=False)
 
 
-def cut_new_items(source: Path, target: Path) -> Path:
+def cut_new_items(source: Path, target: Path, seed: int) -> Path:
     rows = pd.concat([table(source, part)[["user", "item"]] for part in PARTS])
-    items = np.random.default_rng(0).permutation(sorted(set(rows.item)))
+    items = np.random.default_rng(seed).permutation(sorted(set(rows.item)))
     tenth = len(items) // 10
     train = rows[rows.item.isin(items[2 * tenth :])]
     asking = rows[rows.user.isin(train.user)]
@@ -103,22 +103,23 @@ def tuned_baseline(folder: Path, dataset: kg.Dataset, candidates: list[str]) -> 
     return recall
 
 
-def main(_: list[str]) -> None:
+def recalls(seed: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(_DATA.value)
         if not (folder / "candidates.tsv").exists():
-            folder = cut_new_items(folder, Path(_KEEP.value or scratch))
+            folder = cut_new_items(folder, Path(scratch), seed)
         dataset = kg.read(folder)
         candidates = [one for one in table(folder, "candidates").item if one in dataset.items]
-        baseline, recalls = tuned_baseline(folder, dataset, candidates), []
-    for seed in range(_SEEDS.value):
-        model = kg.train(dataset, minutes=_MINUTES.value, seed=seed, verbose=False)
-        recalls.append(model.evaluate(candidates=candidates)["recall@10"])
-        print(f"seed {seed}: {recalls[-1]:.4f}", flush=True)
-    if recalls:
-        print(
-            f"model {np.mean(recalls):.4f}, {np.mean(recalls) / baseline - 1:+.1%} on the baseline"
-        )
+        baseline = tuned_baseline(folder, dataset, candidates)
+    model = kg.train(dataset, minutes=_MINUTES.value, seed=seed, verbose=False)
+    recall = model.evaluate(candidates=candidates)["recall@10"]
+    print(f"seed {seed}: {recall:.4f}", flush=True)
+    return recall, baseline
+
+
+def main(_: list[str]) -> None:
+    ours, baseline = np.mean(list(map(recalls, range(_SEEDS.value))), axis=0)
+    print(f"model {ours:.4f}, baseline {baseline:.4f}: {ours / baseline - 1:+.1%}")
 
 
 if __name__ == "__main__":

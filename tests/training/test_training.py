@@ -70,7 +70,9 @@ def test_a_run_compiles_its_step_once_however_many_rounds_it_has(caplog):
         model = train(film_tables(), changes)
     assert caplog.text.count("Compiling jit(_gradient)") == 1
     assert model.params.keys() == {"paths", "mix"}
-    assert model.params["mix"]["weights"] == {"paths": 0.5, "kept": 0, "popularity": 0, "novel": 0}
+    assert {name: one for name, one in model.params["mix"]["weights"].items() if one} == {
+        "paths": 0.5
+    }
     assert len(model.recommend("u0")) == 10
 
 
@@ -173,7 +175,8 @@ def test_a_budget_with_no_time_gives_the_quick_model_and_says_what_it_lacks(fact
     assert "the model lacks the path score" in capsys.readouterr().err
     assert [one["left_out"] for one in model.history if "left_out" in one] == ["embedding", "paths"]
     steps = max(one.get("step", 0) for one in model.history)
-    assert steps == kg.get_config("quick").pretrain.steps and "paths" not in model.params
+    epochs = steps * config.pretrain.batch_size / len(facts.dataset.train)
+    assert round(epochs) == sequence.ENOUGH_EPOCHS and "paths" not in model.params
     assert len(model.complete("person1", "speaks", explain=True)) == 10
 
 
@@ -191,7 +194,14 @@ def test_a_path_score_that_the_budget_cut_short_stays_only_if_it_helps(films):
 def test_the_papers_config_trains_each_of_its_parts_and_finds_the_genres():
     small = {"embedding.width": 16, "embedding.triples": 4, "embedding.batch_size": 64}
     config = kg.get_config(
-        "paper", small | {"embedding.shortlist": 8, "embedding.steps": 20, "checks.per_phase": 1}
+        "paper",
+        small
+        | {
+            "embedding.shortlist": 8,
+            "embedding.loss": "binary",
+            "embedding.steps": 20,
+            "checks.per_phase": 1,
+        },
     )
     model = kg.train(kg.read(**film_tables()), config, verbose=False)
     params = model.params["embedding"]

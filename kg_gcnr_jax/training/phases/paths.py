@@ -151,7 +151,7 @@ def _total(network: nn.Module, params: Params, batch: Examples) -> tuple[Array, 
         is_open = open_slots(subgraph.nodes)
         log_total = functools.partial(jax.nn.logsumexp, logits)
         avoiding = log_total(where=is_open) - log_total(where=is_open & (labels >= 0))
-        finding = ops.softmax_cross_entropy(logits, jax.nn.relu(labels), where=is_open)
+        finding = ops.softmax_cross_entropy(logits, jnp.maximum(labels, 0), where=is_open)
         return finding + DENIAL_WEIGHT * avoiding
 
     def add(total: Any, example: Examples) -> tuple[Any, None]:
