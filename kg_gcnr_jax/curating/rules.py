@@ -73,7 +73,7 @@ def _simple_walks(graph: Graph, starts: np.ndarray, pattern: Pattern) -> tuple[n
     walks, covered = starts[:, None], 1.0
     for relation in pattern:
         costs = np.cumsum(graph.spans(walks[:, -1])[1])
-        if (kept := max(np.searchsorted(costs, MOST_EDGES), 1)) < len(walks):
+        if (kept := max(int(np.searchsorted(costs, MOST_EDGES)), 1)) < len(walks):
             walks, covered = walks[:kept], covered * kept / len(walks)
         rows, edges = graph.edges_from(walks[:, -1])
         follows = graph.of_edges("relations", edges) == relation

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_gcnr_jax.reading.columns.advice import require
+from kg_gcnr_jax.reading.columns.id_groups import with_id_groups
 from kg_gcnr_jax.reading.columns.naming import Wanted
 from kg_gcnr_jax.reading.columns.role_table import RoleTable, stack, stack_alike
-from kg_gcnr_jax.reading.facts.layouts import with_id_groups
 from kg_gcnr_jax.reading.rows.context import Reading
 from kg_gcnr_jax.reading.rows.id_edges import Ids
 from kg_gcnr_jax.tables.numbers import numbers

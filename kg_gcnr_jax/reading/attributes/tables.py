@@ -12,10 +12,10 @@ from kg_gcnr_jax.reading.attributes.vectors import (
     as_one_column,
     numbered_columns,
 )
+from kg_gcnr_jax.reading.columns.id_groups import with_id_groups
 from kg_gcnr_jax.reading.columns.naming import Wanted
 from kg_gcnr_jax.reading.columns.role_table import RoleTable, stack, stack_alike
 from kg_gcnr_jax.reading.columns.usual import find_columns
-from kg_gcnr_jax.reading.facts.layouts import with_id_groups
 from kg_gcnr_jax.reading.rows.context import Reading
 from kg_gcnr_jax.reading.rows.id_edges import Ids
 from kg_gcnr_jax.tables.cells import Column, holds_numbers, is_list, joined

@@ -1,6 +1,5 @@
 """Brings each tool's layout of facts to the same columns, with the same kind of ids."""
 
-import re
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +7,7 @@ import pyarrow.compute as pc
 from kg_gcnr_jax.dataset.task import FACT
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.reading.columns.advice import require
+from kg_gcnr_jax.reading.columns.id_groups import with_id_groups
 from kg_gcnr_jax.reading.columns.role_table import RoleTable
 from kg_gcnr_jax.reading.facts.denials import holds_truth
 from kg_gcnr_jax.reading.rows.context import Reading
@@ -15,7 +15,6 @@ from kg_gcnr_jax.tables import sources
 from kg_gcnr_jax.tables.cells import Column, all_match, any_match
 from kg_gcnr_jax.tables.formats.text import text_blocks
 
-_ID_GROUP = re.compile(r":(?:START_|END_)?ID\(([^)\\]+)\)")
 _DATE = r"^$|\d[-/.]\w+[-/.]\d"
 _SAMPLE = 10_000
 
@@ -42,15 +41,6 @@ def is_openke(table: RoleTable) -> bool:
     if table.header or table.width != len(FACT) or table.file is None:
         return False
     return sources.split_name(table.file)[0].endswith("2id") or table.preamble == (str(len(table)),)
-
-
-def with_id_groups(table: RoleTable, *roles: str) -> RoleTable:
-    """Under Neo4j's `:ID(Film)`, an id is unique only among films, and so 7 becomes `Film:7`."""
-    for role in roles:
-        if role in table and (group := _ID_GROUP.search(table.title_of(role))):
-            cells = pc.replace_substring_regex(table[role], "^(.)", rf"{group[1]}:\1")
-            table = table.with_cells(**{role: cells})
-    return table
 
 
 def _with_neo4j_type(table: RoleTable) -> RoleTable:

@@ -62,7 +62,7 @@ def start_for_histories(run: Run, embedding: Params) -> Params:
     down, it ranks as before, but is only a hint. The convolution takes part from the first step.
     """
     config = run.config.embedding
-    start = embedding | {"link": np.array([1, 0, embedding["link"][2]], np.float32)}
+    start: Params = embedding | {"link": np.array([1, 0, embedding["link"][2]], np.float32)}
     if transformer_answers_alone(config, run.dataset, run.modules):
         return _start_for_sequences(run, start)
     if has_far_to_go(run.dataset):
