@@ -47,6 +47,7 @@ class Phase:
     fallback: Params | None = None  # What it must beat to be kept; by default, its start.
     averaged: bool = False  # Whether checks judge a running mean of the parameters.
     on_trial: bool = False  # Whether its start is so good that it may not help.
+    grace_steps: int = 0  # Until then, not to have beaten its start is no reason to stop.
     layout: Layout = dataclasses.field(default_factory=Layout)
     # What checks leave for `steps` to read, and so a checkpoint must hold.
     notes: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
@@ -121,6 +122,8 @@ def fit(phase: Phase, schedule: Schedule, progress: Progress) -> Params:
                 if schedule.finished:
                     break
                 on_trial = phase.on_trial and not loop.best.beats_start
+                if on_trial and loop.count < phase.grace_steps:
+                    loop.best.stale_checks = 0
                 schedule.checked(loop.best.stale_checks, now, on_trial)
             progress.pause(loop.contents)
     if not loop.best.beats_start:

@@ -1,6 +1,5 @@
 """Brings each tool's layout of facts to the same columns, with the same kind of ids."""
 
-
 import pyarrow as pa
 import pyarrow.compute as pc
 

@@ -15,6 +15,8 @@ from kg_gcnr_jax.training.phases.start import start_for_histories
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.steps import adam
 
+GRACE_STEPS = 100  # Where validation holds new items, the first steps gain nothing.
+
 
 def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
     config, pruning = run.config.embedding, Pruning(run)
@@ -50,6 +52,7 @@ def embedding_phase(run: Run, params: Params, factors: Factors | None) -> Phase:
         validate=validate,
         averaged=in_rounds,  # Otherwise the mean of a row that few steps touch would lag behind.
         on_trial=factors is not None,
+        grace_steps=GRACE_STEPS,
         layout=run.layout,
         notes=pruning.masks,
     )
