@@ -47,6 +47,8 @@ def reindexed(dataset: Dataset, before: Dataset, moved: bool) -> Dataset:
 
 
 def _with(dataset: Dataset, likeness: dict[str, Matrix], summaries: np.ndarray | None) -> Dataset:
+    # Equal cosines must not be told apart by the order in which updates came.
+    likeness = {name: table.sorted_indices() for name, table in likeness.items()}
     content = dataclasses.replace(dataset.content, likeness=likeness, summaries=summaries)
     return dataclasses.replace(dataset, content=content)
 

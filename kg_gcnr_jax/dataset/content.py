@@ -47,7 +47,7 @@ class Content:
             texts={name: mover(one.shape[0], num_rows) @ one for name, one in self.texts.items()},
             vectors={name: of_candidates(one) for name, one in self.vectors.items()},
             likeness={
-                name: of_candidates(of_candidates(one).T.tocsr())
+                name: of_candidates(of_candidates(one).T.tocsr()).sorted_indices()
                 for name, one in self.likeness.items()
             },
             summaries=None if self.summaries is None else of_candidates(self.summaries),

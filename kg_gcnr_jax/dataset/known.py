@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_gcnr_jax.dataset.dataset import Dataset
-from kg_gcnr_jax.dataset.edges import Edges, among, last_times
+from kg_gcnr_jax.dataset.edges import Edges, among, distinct, last_times
 from kg_gcnr_jax.dataset.splits import follows, start_times
 
 
@@ -74,6 +74,8 @@ def _joined(dataset: Dataset, parts: list[str]) -> Edges:
 def _resolved(dataset: Dataset, later: Edges, dislikes: Edges) -> KnownRows:
     """Without the likes that have since become dislikes, or that a newer row has restated."""
     trained = dataset.train
+    if not dataset.task.timed:  # Ties in a subgraph must not go by the order in which rows came.
+        later = distinct(later)
     if len(dislikes):
         trained, later = (edges[~among(edges, dislikes)] for edges in (trained, later))
     if np.isfinite(later.times).any() and not dataset.task.repeats:

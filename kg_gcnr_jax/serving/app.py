@@ -11,6 +11,7 @@ from fastapi import FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from kg_gcnr_jax.errors import InputError
+from kg_gcnr_jax.ranking.ranker import SMALL_BATCH
 from kg_gcnr_jax.serving import public, schema
 from kg_gcnr_jax.serving.guards import PAGE_PATHS, Guard, Refusal
 from kg_gcnr_jax.serving.live import LiveModel
@@ -20,7 +21,8 @@ from kg_gcnr_jax.serving.questions import Question, answer
 from kg_gcnr_jax.serving.queues import Busy, Gatherer
 from kg_gcnr_jax.threads import num_workers
 
-QUESTIONS_AT_ONCE, WRITES_AT_ONCE = 8, 64
+QUESTIONS_AT_ONCE = SMALL_BATCH  # For more, each call would start threads of its own.
+WRITES_AT_ONCE = 64
 _BODIES: dict[str, type[schema.Body]] = {
     "/recommend": schema.Recommend,
     "/similar": schema.Similar,
