@@ -95,11 +95,12 @@ def _in_folds(ranker: Ranker, facts: Edges, count: int) -> Iterator[tuple[np.nda
     view, lots = ranker.view, np.random.default_rng(0).random(len(facts))
     order = np.lexsort((lots, facts.relations, facts.heads))
     hides = linking if held_out_pairs_are_unlinked(view.dataset) else among
+    params = _leaning_on_paths(ranker)
     for fold in filter(len, (order[start::count] for start in range(count))):
         visible = view.edges[~hides(view.edges, facts[fold])]
         known = KnownRows(visible, Edges.of(), view.known.closed)
         without = View(view.dataset, view.statistics, view.config, known)
-        yield fold, dataclasses.replace(ranker, view=without, params=_leaning_on_paths(ranker))
+        yield fold, dataclasses.replace(ranker, view=without, params=params)
 
 
 def _leaning_on_paths(ranker: Ranker) -> Params:

@@ -33,7 +33,11 @@ def popularity(scored: Scored) -> np.ndarray:
 
 def earlier(scored: Scored) -> np.ndarray:
     """The head's own answers, by how often and how lately; then the common ones."""
-    return np.where(scored.batch.owned > 0, scored.batch.owned, -1 / (1 + scored.batch.counts))
+    return _own_then_popular(scored.batch.owned, scored)
+
+
+def _own_then_popular(own: np.ndarray, scored: Scored) -> np.ndarray:
+    return np.where(own > 0, own, -1 / (1 + scored.batch.counts))
 
 
 def to_compare(ranker: Ranker) -> tuple[dict[str, Method], dict[str, Any]]:
@@ -68,9 +72,4 @@ def _spelt(settings: baselines.Settings) -> str:
 
 def _buy_again(ranker: Ranker) -> Method:
     weights = baselines.bought_again(ranker.view)
-
-    def score(scored: Scored) -> np.ndarray:
-        own = weights[scored.batch.queries.heads].toarray()
-        return np.where(own > 0, own, -1 / (1 + scored.batch.counts))  # Then the popular items.
-
-    return score
+    return lambda scored: _own_then_popular(weights[scored.batch.queries.heads].toarray(), scored)

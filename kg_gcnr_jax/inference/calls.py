@@ -18,6 +18,7 @@ from kg_gcnr_jax.ranking.lists import Listed, after_session, new_user_request, s
 from kg_gcnr_jax.ranking.probabilities import NO_EVIDENCE, probabilities
 from kg_gcnr_jax.ranking.ranker import Ranker, Request
 from kg_gcnr_jax.ranking.shaping import Shape
+from kg_gcnr_jax.ranking.text import similar_to_text, with_text
 
 Columns = dict[str, list[Any]]
 
@@ -77,14 +78,13 @@ class Call:
         columns: Columns = dict(zip(dataset.task.row_columns, given, strict=True))
         chances = probabilities(self.ranker, edges)
         if dataset.task.both_ends:
-            chances[among(dataset.as_stored(edges), dataset.dislikes)] = (
-                0  # The input denies these facts.
-            )
+            is_denied = among(dataset.as_stored(edges), dataset.dislikes)
+            chances[is_denied] = 0
         columns |= {"probability": chances.tolist()} | self.names(edges.tails)
         if explain:
             asked, owners = np.unique(np.stack(edges.columns[:2]), axis=1, return_inverse=True)
             columns |= explanations(self.ranker, Request(*asked), owners, edges.tails, False)
-        return Answers(columns, tuple(self.lookup.notes))
+        return self._answers(columns)
 
     def why(self, request: Request, listed: Listed, with_reasons: bool, explain: bool) -> Columns:
         """The `reason` column if either is asked for, after `explanation` and `paths`."""
@@ -100,8 +100,6 @@ class Call:
         return columns | {"reason": found}
 
     def narrowed(self, request: Request, text: str) -> Request:
-        from kg_gcnr_jax.ranking.text import with_text  # The vectoriser is slow to import.
-
         return with_text(request, self.lookup.dataset, text, self.lookup.notes)
 
     def like_item(
@@ -118,8 +116,6 @@ class Call:
     def like_text(
         self, text: str, is_open: np.ndarray, k: int, shape: Shape, with_reasons: bool
     ) -> Answers:
-        from kg_gcnr_jax.ranking.text import similar_to_text
-
         listed = similar_to_text(self.ranker.view, text, is_open, k, shape, self.lookup.notes)
         found = (by_text(self.lookup.dataset, row, text) for row in listed.answers.tolist())
         why = {"reason": list(found)} if with_reasons else {}
@@ -128,10 +124,13 @@ class Call:
     def table(
         self, asked: Mapping[str, Sequence[str]], answer: str, listed: Listed, why: Columns
     ) -> Answers:
-        columns = {name: _pick(ids, listed.questions) for name, ids in asked.items()}
-        columns[answer] = _pick(self.lookup.dataset.candidates.ids, listed.answers)
+        columns = {name: pick(ids, listed.questions) for name, ids in asked.items()}
+        columns[answer] = pick(self.lookup.dataset.candidates.ids, listed.answers)
         columns |= {"rank": listed.ranks.tolist(), "score": listed.scores.tolist()}
-        return Answers(columns | self.names(listed.answers) | why, tuple(self.lookup.notes))
+        return self._answers(columns | self.names(listed.answers) | why)
+
+    def _answers(self, columns: Columns) -> Answers:
+        return Answers(columns, tuple(self.lookup.notes))
 
     def _new_user(self, attributes: Mapping[str, Any] | None) -> Request:
         if not attributes:
@@ -147,5 +146,5 @@ class Call:
         return {column: [names.get(row, "") for row in rows.tolist()]}
 
 
-def _pick(ids: Sequence[str], rows: np.ndarray) -> list[Any]:
+def pick(ids: Sequence[str], rows: np.ndarray) -> list[Any]:
     return [ids[row] for row in rows.tolist()]

@@ -11,7 +11,7 @@ from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.task import FACT
 from kg_gcnr_jax.explaining.explainer import explanations
 from kg_gcnr_jax.inference.answers import Answers
-from kg_gcnr_jax.inference.calls import Call, Columns
+from kg_gcnr_jax.inference.calls import Call, Columns, pick
 from kg_gcnr_jax.ranking.ranker import Request
 
 # The heads whose answers give a relation's rules: these shared by all, but within these limits.
@@ -50,11 +50,8 @@ class Curating(Call):
         pairs, ranks = np.nonzero(np.take_along_axis(scores, best, 1) > -np.inf)
         places = best[pairs, ranks]
         facts = Edges.of(heads[pairs], np.array(dataset.task.targets)[places], tails[pairs])
-        columns: Columns = {
-            name: [ids[pair] for pair in pairs.tolist()]
-            for name, ids in zip(FACT, triples, strict=True)
-        }
-        columns["answer"] = list(map(dataset.relations.id, facts.relations.tolist()))
+        columns = {name: pick(ids, pairs) for name, ids in zip(FACT, triples, strict=True)}
+        columns["answer"] = pick(dataset.relations.ids, facts.relations)
         columns |= {"rank": (ranks + 1).tolist(), "score": scores[pairs, places].tolist()}
         if dataset.rules.relation_names:
             columns["name"] = list(map(dataset.relation_name, facts.relations.tolist()))
@@ -82,7 +79,7 @@ class Curating(Call):
     def _facts(self, facts: Edges, probabilities: np.ndarray) -> Columns:
         return {
             "head": self._ids(facts.heads),
-            "relation": list(map(self.lookup.dataset.relations.id, facts.relations.tolist())),
+            "relation": pick(self.lookup.dataset.relations.ids, facts.relations),
             "tail": self._ids(facts.tails),
             "rank": list(range(1, len(facts) + 1)),
             "probability": probabilities.tolist(),
@@ -97,6 +94,3 @@ class Curating(Call):
     def _ids(self, rows: np.ndarray) -> list[str]:
         ids = self.lookup.dataset.candidates.ids
         return ["" if row == audit.NO_ANSWER else ids[row] for row in rows.tolist()]
-
-    def _answers(self, columns: Columns) -> Answers:
-        return Answers(columns, tuple(self.lookup.notes))

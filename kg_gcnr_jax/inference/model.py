@@ -127,8 +127,9 @@ class Model:
 
     def audit(self, relation: Any = None, *, k: int = 100, explain: bool = False) -> Answers:
         """The `k` facts that the rest of the graph supports least, each with a likelier answer."""
-        lookup = self._curating("audit facts").lookup
-        return Curating(self.rankers.whole, lookup).audit(relation, list_length(k), explain)
+        self._require_asker("entity", "audit facts")
+        call = Curating(self.rankers.whole, Lookup(self.dataset))
+        return call.audit(relation, list_length(k), explain)
 
     def discover(self, relation: Any, *, k: int = 100, explain: bool = False) -> Answers:
         """The `k` likeliest missing facts of a relation, over all heads."""
