@@ -1,4 +1,4 @@
-"""Pre-training alone: a first model in seconds, with no path score and an untrained encoder."""
+"""A first model in seconds: all but the encoder and the path score, which are slow to train."""
 
 from ml_collections import ConfigDict
 

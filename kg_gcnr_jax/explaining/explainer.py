@@ -13,7 +13,9 @@ from kg_gcnr_jax.explaining.reasons import by_text
 from kg_gcnr_jax.explaining.resemblances import Resemblance, ResemblanceFinder
 from kg_gcnr_jax.explaining.wording import KNOWN, PRUNED, Path, describe, spell_out
 from kg_gcnr_jax.graph.overlay import without_steps
-from kg_gcnr_jax.ranking.ranker import EditedGraph, Ranker, Request
+from kg_gcnr_jax.networks.scorer import log_total
+from kg_gcnr_jax.ranking.ranker import EditedGraph, Ranker, Request, Scored
+from kg_gcnr_jax.ranking.shortlists import Shortlisting
 from kg_gcnr_jax.sampling.content import Link
 from kg_gcnr_jax.threads import map_ahead
 
@@ -38,6 +40,8 @@ class Explainer:
     relation: int
     among: np.ndarray | None
     text: str = ""  # What the answers were asked to match.
+    # The answers that it will be asked about. With them, it needs to score only a shortlist.
+    listed: tuple[int, ...] | None = None
 
     def explain(self, answers: np.ndarray) -> list[Explanation]:
         return self._with_words(answers, list(map(self._worded, self.strongest_paths(answers))))
@@ -77,11 +81,12 @@ class Explainer:
         places = np.flatnonzero(is_open)
         for trial in self._finder.trials(answers[places]) if self._finder else ():
             falls = self._whole - self.scores_without((), [one.link for one in trial.values()])
+            columns = self._columns(answers[places])
             # All the answers fall at once, which lifts every rival by the same amount.
-            rivals = np.delete(falls, answers[places[list(trial)]])
+            rivals = np.delete(falls, columns[list(trial)])
             falls -= np.median(rivals) if len(rivals) else 0
             for at, resemblance in trial.items():
-                if falls[answers[places[at]]] > LEAST_LIKENESS_FALL:
+                if falls[columns[at]] > LEAST_LIKENESS_FALL:
                     found[places[at]].append(resemblance)
         return found
 
@@ -99,9 +104,10 @@ class Explainer:
         whole, removals = self._whole, [sum(trial.values(), ()) for trial in trials]
         without = map_ahead(self.scores_without, removals)
         falls: list[dict[Path, float]] = [{} for _ in answers]
+        columns = self._columns(answers)
         for trial, scores in zip(trials, without, strict=True):
             for place, path in trial.items():
-                if (fall := whole[answers[place]] - scores[answers[place]]) > least_fall:
+                if (fall := whole[columns[place]] - scores[columns[place]]) > least_fall:
                     falls[place][path] = fall
         return [sorted(found, key=found.__getitem__, reverse=True)[:SHOWN] for found in falls]
 
@@ -110,18 +116,34 @@ class Explainer:
         graph, head = self.edit.graph, self.edit.head
         steps = np.array([*dict.fromkeys(path)], int).reshape(-1, 3)
         edit = self.edit._replace(graph=without_steps(graph, head, steps), unlike=tuple(links))
-        (scores,) = self.ranker.map(lambda one: one.scores[0], *self._question, self._rivals, edit)
-        rivals = scores[~self._known]
-        peak = rivals.max(initial=-1e30)
-        return scores - peak - np.log(np.exp(rivals - peak).sum() + 1e-30)
+        return self._among_rivals(self._score(edit, Shortlisting(fixed=self._first.shortlist)))
+
+    def _score(self, edit: EditedGraph, shortlisting: Shortlisting) -> Scored:
+        wanted = None if self.listed is None else shortlisting
+        request = Request(*self._question, self._rivals, edit, shortlisting=wanted)
+        return next(self.ranker.map(lambda scored: scored, *request))
+
+    def _among_rivals(self, scored: Scored) -> np.ndarray:
+        batch = self._first.batch
+        counts = ~batch.known * (1 if batch.stands_for is None else batch.stands_for)
+        return (scored.scores - log_total(scored.scores, counts.astype(np.float32), np))[0]
+
+    def _columns(self, answers: np.ndarray) -> np.ndarray:
+        """Where the scores of these are."""
+        return self._first.shortlist.places(answers[None])[0]
+
+    @functools.cached_property
+    def _first(self) -> Scored:
+        return self._score(self.edit, Shortlisting(np.array([self.listed or ()], int)))
 
     @functools.cached_property
     def _whole(self) -> np.ndarray:
-        return self.scores_without(())
+        return self._among_rivals(self._first)
 
     @functools.cached_property
     def _finder(self) -> ResemblanceFinder | None:
-        question = self.ranker.builder(self.edit).content(*self._question)
+        builder = self.ranker.builder(self.edit)
+        question = builder.content(builder.walk(*self._question))
         return ResemblanceFinder(question) if question else None
 
     @functools.cached_property
@@ -138,7 +160,7 @@ class Explainer:
     def _known(self) -> np.ndarray:
         return self.ranker.builder(self.edit).known(*self._question)[0]
 
-    @property
+    @functools.cached_property
     def _rivals(self) -> np.ndarray:
         return ~self._known if self.among is None else ~self._known & self.among
 
@@ -183,7 +205,9 @@ def explanations(
         head, relation = request.heads[questions[rows[0]]], request.relations[questions[rows[0]]]
         edit = request.edit or EditedGraph(ranker.view.graph, head)
         text = request.wish.text if request.wish else ""
-        explainer = Explainer(ranker, edit, relation, request.among, text)
+        explainer = Explainer(
+            ranker, edit, relation, request.among, text, tuple(answers[rows].tolist())
+        )
         explained = (explainer.explain if listed else explainer.explain_any)(answers[rows])
         for row, explanation in zip(rows, explained, strict=True):
             found[row] = explanation

@@ -54,10 +54,10 @@ class ResemblanceFinder:
         return f"{text}: {', '.join(facts)}" if facts else ""
 
     def _strongest(self, kind: str, answer: int) -> Link | None:
-        (head,), (relation,) = self.question.heads, self.question.relations
+        (head,), (relation,) = self.question.walk.heads, self.question.walk.relations
         if kind != PEERS:
             return self._nearest(self._senders[kind], answer)
-        graph = self.question.graph
+        graph = self.question.walk.graph
         peers = graph.answers(answer, int(graph.inverse(relation)))[None]
         return self._nearest(Weighted(peers, np.ones(peers.shape, np.float32)), int(head))
 
@@ -75,14 +75,14 @@ class ResemblanceFinder:
     def _senders(self) -> dict[str, Weighted]:
         question = self.question
         if self._dataset.task.both_ends:
-            return {HISTORY: question.history, HEAD: Weighted.of(question.heads)}
-        own = question.graph.answers(question.heads[0], question.relations[0])
+            return {HISTORY: question.history, HEAD: Weighted.of(question.walk.heads)}
+        own = question.walk.graph.answers(question.walk.heads[0], question.walk.relations[0])
         of_others = ~np.isin(question.taste.nodes, own)
         return {HISTORY: question.history, TASTE: question.taste.times(of_others)}
 
     def _shared_facts(self, first: int, second: int) -> list[str]:
         """The rarest first. Users are neighbours too, and are never named."""
-        graph = self.question.graph
+        graph = self.question.walk.graph
         shared = np.intersect1d(graph.list_of(first).neighbours, graph.list_of(second).neighbours)
         shared = shared[shared < self._dataset.entities.stop]
         rarest = shared[np.argsort(graph.spans(shared)[1], kind="stable")[:SHOWN_WORDS]]

@@ -295,7 +295,7 @@ class Model:
         heads, relations = lookup.questions(
             lookup.columns(queries, *self.dataset.task.question_columns)
         )
-        batch = view.builder(heads, relations, paths=self.config.paths.enabled)
+        batch = view.builder(heads, relations)
         return Inputs(view.prepared, self.rankers.whole.learned, batch)
 
     @property

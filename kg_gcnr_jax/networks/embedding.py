@@ -215,7 +215,19 @@ class EmbeddingScore(nn.Module):
         known: Bool[Array, "query candidate"],
     ) -> Float[Array, "query candidate"]:
         """`vectors` are the candidates' `rows` of `nodes`."""
-        scores = ops.eip_scores(self.ask(heads, nodes, queries), vectors)
+        return self.match(self.ask(heads, nodes, queries), nodes, queries, rows, vectors, known)
+
+    def match(
+        self,
+        asking: Float[Array, "query dim"],
+        nodes: Float[Array, "node dim"],
+        queries: Queries,
+        rows: Int[Array, " candidate"],
+        vectors: Float[Array, "candidate dim"],
+        known: Bool[Array, "query candidate"],
+    ) -> Float[Array, "query candidate"]:
+        """The same, from what `ask` gave."""
+        scores = ops.eip_scores(asking, vectors)
         return self._refine(scores, nodes, Histories.of(queries), rows, vectors, known)
 
     def _refine(

@@ -35,8 +35,10 @@ class Scorer:
         batch, embedding_scores, path_logits = inputs.batch, None, None
         if self.embedding:
             _, nodes = self.encode(params["embedding"], inputs.graph, inputs.learned)
-            vectors = (nodes[batch.queries.heads], nodes, nodes[: batch.known.shape[1]])
-            embedding_scores = self.embedding_scores(params["embedding"], *vectors, batch)
+            rows = jnp.arange(batch.known.shape[1])
+            asked = (nodes[batch.queries.heads], nodes, batch.queries)
+            among = (rows, nodes[: len(rows)], batch.known)
+            embedding_scores = self.embed(params["embedding"], "score", *asked, *among)
         if self.paths:
             path_logits = self.path_logits(params["paths"], batch.subgraphs)
         evidence = self.evidence(embedding_scores, path_logits, batch)
@@ -75,17 +77,6 @@ class Scorer:
         layers = self.embed(params, "convolve", graph, learned)
         return layers, self.embed(params, "combine", layers)
 
-    def embedding_scores(
-        self,
-        params: Params,
-        heads: Float[Array, "query dim"],
-        nodes: Float[Array, "node dim"],
-        candidates: Float[Array, "candidate dim"],
-        batch: Batch,
-    ) -> Float[Array, "query candidate"]:
-        among = (jnp.arange(len(candidates)), candidates)
-        return self.embed(params, "score", heads, nodes, batch.queries, *among, batch.known)
-
     def path_logits(
         self, params: Params, subgraphs: jraph.GraphsTuple
     ) -> Float[Array, "query node_and_rest"]:
@@ -94,40 +85,59 @@ class Scorer:
         return jax.lax.map(score, subgraphs) if one_at_a_time() else jax.vmap(score)(subgraphs)
 
     def evidence(
-        self, embedding_scores: Array | None, path_logits: Array | None, batch: Batch
+        self, embedding_scores: Array | None, path_logits: Array | None, batch: Batch, xp: Any = jnp
     ) -> Evidence:
         """All that this model and this batch have to offer the mix."""
-        novel = jnp.where(batch.counts == 0, 1.0, 0.0).astype(jnp.float32)
-        evidence = {"popularity": jnp.log1p(batch.counts), "novel": novel}
+        novel = (batch.counts == 0).astype(xp.float32)
+        evidence = {"popularity": xp.log1p(batch.counts), "novel": novel}
         if embedding_scores is not None:
-            evidence |= {"embedding": embedding_scores, "damped": damped(embedding_scores)}
+            evidence |= {"embedding": embedding_scores, "damped": damped(embedding_scores, xp)}
         if path_logits is not None:
-            evidence |= self._path_evidence(path_logits, batch)
+            evidence |= _path_evidence(path_logits, batch, xp)
         if batch.owned is not None:
-            evidence["owned"] = jnp.log1p(8 * batch.owned)
-        if batch.newcomer_odds is not None:
-            evidence["newcomer"] = jnp.log1p(batch.newcomer_odds)
+            evidence["owned"] = xp.log1p(8 * batch.owned)
         if batch.trends is not None:
             evidence["trend"] = batch.trends
-        return evidence | {name: jnp.log1p(of) for name, of in (batch.content or {}).items()}
-
-    def _path_evidence(self, logits: Float[Array, "query node_and_rest"], batch: Batch) -> Evidence:
-        assert batch.subgraphs is not None
-        nodes, nothing = batch.subgraphs.nodes, jnp.zeros(batch.known.shape)
-        # The pruned nodes share the last logit's probability evenly.
-        pruned = jnp.maximum((~batch.known).sum(1) - nodes.answerable.sum(1), 1)
-        level = logits[:, -1] - jnp.log(pruned.astype(jnp.float32))
-        columns = jnp.where(nodes.answerable, nodes.rows, batch.known.shape[1])
-        at = (jnp.arange(len(columns))[:, None], columns)
-        return {
-            "paths": nothing.at[at].set(logits[:, :-1] - level[:, None], mode="drop"),
-            "kept": nothing.at[at].set(1.0, mode="drop"),
-        }
+        amounts = {"newcomer": batch.newcomer_odds, "walk": batch.walk, **(batch.content or {})}
+        return evidence | {name: xp.log1p(of) for name, of in amounts.items() if of is not None}
 
     def log_probabilities(
-        self, params: Params, evidence: Evidence, batch: Batch
+        self, params: Params, evidence: Evidence, batch: Batch, xp: Any = jnp
     ) -> Float[Array, "query candidate"]:
         """They sum to one over the answers that the graph lacks."""
         queries = batch.queries
-        logits = mix_logits(params, evidence, queries.relations, queries.degrees)
-        return logits - jax.nn.logsumexp(jnp.where(batch.known, -1e4, logits), 1, keepdims=True)
+        logits = mix_logits(params, evidence, queries.relations, queries.degrees, xp)
+        return logits - log_total(logits, _open_counts(batch, xp), xp)
+
+
+def log_total(
+    logits: Float[Array, "query candidate"], counts: Float[Array, "query candidate"], xp: Any
+) -> Float[Array, "query 1"]:
+    """The log of the sum of the exponentials, each taken as often as `counts` says."""
+    logits = xp.where(counts > 0, logits, -1e4)
+    peak = logits.max(1, keepdims=True)
+    return peak + xp.log((counts * xp.exp(logits - peak)).sum(1, keepdims=True) + 1e-30)
+
+
+def _open_counts(batch: Batch, xp: Any) -> Float[Array, "query candidate"]:
+    """How many answers that the graph lacks each column stands for."""
+    return (~batch.known).astype(xp.float32) * (1 if batch.stands_for is None else batch.stands_for)
+
+
+def _path_evidence(logits: Float[Array, "query node_and_rest"], batch: Batch, xp: Any) -> Evidence:
+    assert batch.subgraphs is not None
+    nodes, size = batch.subgraphs.nodes, batch.known.shape[1]
+    # The pruned nodes share the last logit's probability evenly.
+    pruned = _open_counts(batch, xp).sum(1) - nodes.answerable.astype(xp.float32).sum(1)
+    level = logits[:, -1] - xp.log(xp.maximum(pruned, 1))
+    columns = xp.where(nodes.answerable, nodes.rows, size)
+    at = (xp.arange(len(columns))[:, None], columns)
+
+    def in_columns(values: Any) -> Any:
+        if xp is jnp:
+            return jnp.zeros(batch.known.shape).at[at].set(values, mode="drop")
+        spread = xp.zeros((len(columns), size + 1), xp.float32)
+        spread[at] = values
+        return spread[:, :size]
+
+    return {"paths": in_columns(logits[:, :-1] - level[:, None]), "kept": in_columns(1.0)}

@@ -124,6 +124,8 @@ class Batch(NamedTuple):
     newcomer_odds: Any = None  # [query, candidate]: of answering the relation for a first time.
     trends: Any = None  # [query, candidate]: with times, the log of one plus its recent rows.
     content: Any = None  # By name, [query, candidate]: likenesses, in units of a faint one.
+    walk: Any = None  # [query, candidate]: when recommending, the walk's mass in such units.
+    stands_for: Any = None  # [query, candidate]: on a shortlist, how many each one represents.
 
 
 class Inputs(NamedTuple):

@@ -11,6 +11,7 @@ from kg_gcnr_jax.graph.overlay import with_new_user
 from kg_gcnr_jax.graph.sessions import with_session
 from kg_gcnr_jax.ranking.ranker import EditedGraph, Ranker, Request, Scored
 from kg_gcnr_jax.ranking.shaping import LOWEST, POOL, UNSHAPED, Shape, first_places, shaped_list
+from kg_gcnr_jax.ranking.shortlists import TRUSTED_PLACES, Shortlisting
 from kg_gcnr_jax.ranking.view import View
 
 COMPARED = 3 * POOL  # Beyond the list's length, the nearest items whose likeness is worked out.
@@ -63,25 +64,56 @@ def top_lists(
     """Each question's `k` best answers, or fewer."""
     dataset, graph = ranker.view.dataset, ranker.builder(request.edit).graph
     pairs = AnswerSets.of(closed.pairs, dataset) if closed and len(closed.pairs) else None
-    likeness = Likeness(ranker.view.graph, dataset)
+    likeness, depth = Likeness(ranker.view.graph, dataset), k + POOL * bool(shape.diversity)
 
-    def pick(scored: Scored) -> list[Listed]:
-        heads, relations = request.heads[scored.rows], request.relations[scored.rows]
+    def still_open(heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
+        is_open = np.ones((len(heads), dataset.num_candidates), bool)
         if closed:
-            scored.allowed[:, closed.items] = False
+            is_open &= ~closed.items
         if pairs is not None:
-            pairs.mask_answers(scored.allowed, heads, relations)
+            pairs.mask_answers(is_open, heads, relations)
         if closed and closed.own_items:
             places, edges = graph.edges_from(heads)
             own = graph.of_edges("neighbours", edges)
             is_item = own < dataset.num_candidates
-            scored.allowed[places[is_item], own[is_item]] = False
-        rows = zip(scored.rows, open_scores(scored), scored.batch.counts, strict=False)
-        return [Listed.of(row, *shaped_list(s, n, k, shape, likeness)) for row, s, n in rows]
+            is_open[places[is_item], own[is_item]] = False
+        return is_open
 
+    def pick(scored: Scored) -> list[Listed | None]:
+        """None for a question whose shortlist is not enough."""
+        asked, columns = scored.batch.queries, scored.shortlist.columns
+        scored.allowed[:] &= scored.shortlist.of(still_open(asked.heads, asked.relations))
+        are_enough, lists = _are_deep_enough(scored, depth), []
+        for row, scores in enumerate(open_scores(scored)):
+            candidates = None if columns is None else columns[row]
+            found = shaped_list(scores, scored.batch.counts[row], k, shape, likeness, candidates)
+            lists.append(Listed.of(scored.rows[row], *found) if are_enough[row] else None)
+        return lists
+
+    def lists_for(request: Request) -> list[Listed | None]:
+        return [listed for batch in ranker.map(pick, *request) for listed in batch]
+
+    # A filter, a wish or a boost can bring any candidate to the top.
+    is_plain = request.among is None and shape.boosts is None and not shape.novelty
+    is_short = is_plain and depth <= TRUSTED_PLACES
+    lists = lists_for(request._replace(shortlisting=Shortlisting() if is_short else None))
+    again = np.flatnonzero([listed is None for listed in lists])
+    exact = request._replace(heads=request.heads[again], relations=request.relations[again])
+    for question, listed in zip(again, lists_for(exact) if len(again) else (), strict=True):
+        lists[question] = listed and Listed.of(question, listed.answers, listed.scores)
     nothing = Listed.of(0, np.zeros(0, int), np.zeros(0, np.float32))
-    lists = (listed for batch in ranker.map(pick, *request) for listed in batch)
-    return Listed(*map(np.concatenate, zip(nothing, *lists, strict=True)))
+    return Listed(*map(np.concatenate, zip(nothing, *filter(None, lists), strict=True)))
+
+
+def _are_deep_enough(scored: Scored, depth: int) -> np.ndarray:
+    """[query]: whether the places that can be trusted hold `depth` answers that may be given."""
+    if scored.shortlist.stands_for is None:
+        return np.ones(len(scored.scores), bool)
+    is_rival = ~scored.batch.known & (scored.shortlist.stands_for > 0)
+    scores = np.where(is_rival, scored.scores, -np.inf)
+    last = min(TRUSTED_PLACES, scores.shape[1])
+    is_trusted = scores >= np.partition(scores, -last)[:, -last, None]
+    return (is_trusted & scored.allowed).sum(1) >= depth
 
 
 def similar_list(view: View, item: int, allowed: np.ndarray, k: int, shape: Shape) -> Listed:

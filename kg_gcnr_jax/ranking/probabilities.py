@@ -2,18 +2,16 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.dataset.edges import Edges
-from kg_gcnr_jax.graph.device import capacity
 from kg_gcnr_jax.networks.mix import calibrated_log_odds
 from kg_gcnr_jax.ranking.ranker import Ranker, Scored
 
 CERTAIN = 1 - 1e-12  # Only a pair that the graph holds gets exactly 1.
 NO_EVIDENCE = 0.49  # For an unknown id: even odds, on the side that a threshold of 0.5 refuses.
-_log_odds = jit()(calibrated_log_odds)
 
 # From a batch, and the query and the tail of each of its pairs.
 Reader = Callable[[Scored, np.ndarray, np.ndarray], np.ndarray]
@@ -50,13 +48,13 @@ def pair_probabilities(
     known, asked = scored.batch.known, scored.batch.queries
     right_heads, right_answers = ranker.view.right_kinds(asked.heads, asked.relations)
     drawn_from = np.maximum((right_answers & ~known).sum(1, keepdims=True), 1)
-    log_ratios = scored.scores + np.log(drawn_from, dtype=np.float32)
-    spare = capacity(known.shape[1]) - known.shape[1]
-    log_ratios = np.pad(log_ratios, ((0, 0), (0, spare)))
-    table = np.asarray(_log_odds(ranker.params["mix"], log_ratios, asked.degrees))
     unknown = (tails >= known.shape[1]) | (asked.heads[queries] == ranker.view.dataset.num_nodes)
     pairs = (queries, np.where(unknown, 0, tails))
     misfits = ~(right_heads[queries] & right_answers[pairs])
-    log_odds = table[pairs].astype(float) + misfits * ranker.params["mix"]["misfit"]
+    log_ratios = (scored.scores[pairs] + np.log(drawn_from[queries, 0]))[:, None]
+    log_odds: Any = calibrated_log_odds(
+        ranker.params["mix"], log_ratios, asked.degrees[queries], np
+    )
+    log_odds = log_odds[:, 0] + misfits * ranker.params["mix"]["misfit"]
     chances = np.minimum(np.exp(-np.logaddexp(0, -log_odds)), CERTAIN)
     return np.where(unknown, NO_EVIDENCE, np.where(known[pairs], 1.0, chances))

@@ -7,18 +7,20 @@ from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
-from jaxtyping import Array
 
 from kg_gcnr_jax.compiling import jit, require_unforked
 from kg_gcnr_jax.graph.device import capacity
 from kg_gcnr_jax.graph.graph import Graph
 from kg_gcnr_jax.networks.mix import Evidence
 from kg_gcnr_jax.networks.scorer import Params, Scorer
-from kg_gcnr_jax.ops.inputs import Batch, Queries
+from kg_gcnr_jax.ops.inputs import Batch
 from kg_gcnr_jax.ranking.layout import Layout, is_table
+from kg_gcnr_jax.ranking.matching import Catalogue, Matching, ask
+from kg_gcnr_jax.ranking.shortlists import LISTED_WHOLE, Shortlisting, shortlist
 from kg_gcnr_jax.ranking.vectors import NodeVectors, encode, padded_scorer, vector_from_edges
 from kg_gcnr_jax.ranking.view import View
 from kg_gcnr_jax.sampling.batches import BatchBuilder
+from kg_gcnr_jax.sampling.findings import Findings, Shortlist
 from kg_gcnr_jax.threads import map_ahead, num_workers
 
 Result = TypeVar("Result")
@@ -31,27 +33,15 @@ _evidence = jit(0, one_core=True)(Scorer.evidence)
 _log_probabilities = jit(0, one_core=True)(Scorer.log_probabilities)
 
 
-@jit(0, one_core=True)
-def _embedding_scores(
-    scorer: Scorer,
-    params: Params,
-    nodes: Array,
-    candidates: Array,
-    head: Array | None,
-    batch: Batch,
-) -> Array:
-    heads = nodes[batch.queries.heads] if head is None else head
-    return scorer.embedding_scores(params, heads, nodes, candidates, batch)
-
-
 class Scored(NamedTuple):
-    """One batch of a longer list of questions."""
+    """One batch of a longer list of questions. Its columns are the candidates of `shortlist`."""
 
     rows: np.ndarray  # The batch's places in that list; arrays may be padded beyond them.
     batch: Batch
-    evidence: Evidence  # On the device, and padded beyond the last candidate too.
+    evidence: Evidence  # It may be on the device, and padded beyond the last candidate.
     scores: np.ndarray  # [query, candidate]: log probabilities.
     allowed: np.ndarray  # [query, candidate]: who may be given as an answer.
+    shortlist: Shortlist = Shortlist()
 
 
 class EditedGraph(NamedTuple):
@@ -78,6 +68,7 @@ class Request(NamedTuple):
     among: np.ndarray | None = None
     edit: EditedGraph | None = None
     wish: Wish | None = None
+    shortlisting: Shortlisting | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,6 +90,7 @@ class Ranker:
         among: np.ndarray | None = None,
         edit: EditedGraph | None = None,
         wish: Wish | None = None,
+        shortlisting: Shortlisting | None = None,
     ) -> Iterator[Result]:
         """`function` of each scored batch, in order. `among` [candidate] narrows the answers.
 
@@ -114,7 +106,8 @@ class Ranker:
         def run(rows: np.ndarray) -> Result:
             padded, device = np.resize(rows, size), devices[rows[0] // size % len(devices)]
             with jax.default_device(device):
-                request = Request(heads[padded], relations[padded], among, edit, wish)
+                own = shortlisting and _of_rows(shortlisting, padded)
+                request = Request(heads[padded], relations[padded], among, edit, wish, own)
                 return function(self._score(rows, request, device))
 
         workers = max(num_workers(), len(devices))
@@ -145,30 +138,75 @@ class Ranker:
     def query_vectors(self, heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
         """[query, dim]: the inner product of one with a candidate's vector is its score."""
         queries = self.view.builder.queries(heads, relations)
-        return np.asarray(
-            _ask(self._padded, self._placed["embedding"], self.vectors.nodes, queries)
-        )
+        model = (self._padded, self._placed["embedding"], self.vectors.nodes)
+        return np.asarray(ask(*model, None, queries))
 
     def _score(self, rows: np.ndarray, request: Request, device: Any) -> Scored:
-        (heads, relations, among, edit, wish), scorer, params = request, self._padded, self._placed
-        weighs_content = any(self.params["mix"].get("if_new", {}).values())
-        batch = self.builder(edit)(heads, relations, among, "paths" in params, weighs_content)
-        wide = _widened(batch, self._num_columns)
-        bare, embedding_scores, path_logits = wide._replace(subgraphs=None), None, None
-        if "embedding" in params:
-            vectors = (*self._vectors_on(device), self._own_vectors(heads, edit))
-            embedding_scores = _embedding_scores(scorer, params["embedding"], *vectors, bare)
-        if "paths" in params:
-            path_logits = _path_logits(scorer, params["paths"], batch.subgraphs)
-        evidence = _evidence(scorer, embedding_scores, path_logits, wide)
-        scores = np.asarray(_log_probabilities(scorer, params["mix"], evidence, bare))
-        allowed = ~batch.known if among is None else ~batch.known & among
+        heads, relations, among, edit, wish, shortlisting = request
+        found = self.builder(edit).findings(heads, relations, self._weighed_scores, among)
+        path_logits = found.subgraphs and _path_logits(
+            self._padded, self._placed["paths"], found.subgraphs
+        )
+        matching = self._matching(found, edit, device) if "embedding" in self.params else None
+        is_small, listed = found.known.shape[1] <= LISTED_WHOLE, Shortlist()
+        if shortlisting and not is_small:
+            listed = shortlisting.fixed or shortlist(found, matching, shortlisting.including)
+        batch = found.batch(listed)
+        if shortlisting or is_small:
+            evidence, scores = self._mix_on_host(batch, matching, path_logits, listed)
+        else:
+            evidence, scores = self._mix_on_device(batch, matching, path_logits)
+        scores = scores if wish is None else _wished(scores, wish, batch.known)
+        return Scored(rows, batch, evidence, scores, self._allowed(found, among, listed), listed)
+
+    def _matching(self, found: Findings, edit: EditedGraph | None, device: Any) -> Matching:
+        model, catalogue = (self._padded, self._placed["embedding"]), self._catalogue_on(device)
+        own = self._own_vectors(found.queries.heads, edit)
+        asking = ask(*model, catalogue.nodes, own, found.queries)
+        return Matching(*model, catalogue, asking, found.queries, found.known)
+
+    def _mix_on_host(
+        self, batch: Batch, matching: Matching | None, path_logits: Any, listed: Shortlist
+    ) -> tuple[Evidence, np.ndarray]:
+        scores: Any = None
+        if matching and listed.columns is None:
+            scores = np.asarray(matching.everywhere())[:, : batch.known.shape[1]]
+        elif matching and listed.columns is not None:
+            scores = matching.at(listed.columns)
+        evidence = self.scorer.evidence(scores, jax.device_get(path_logits), batch, np)
+        mixed: Any = self.scorer.log_probabilities(self.params["mix"], evidence, batch, np)
+        return evidence, mixed
+
+    def _mix_on_device(
+        self, batch: Batch, matching: Matching | None, path_logits: Any
+    ) -> tuple[Evidence, np.ndarray]:
+        size, scorer = batch.known.shape[1], self._padded
+        wide = _widened(batch, capacity(size))
+        evidence = _evidence(scorer, matching and matching.everywhere(), path_logits, wide)
+        bare = wide._replace(subgraphs=None)
+        scores = _log_probabilities(scorer, self._placed["mix"], evidence, bare)
+        return evidence, np.asarray(scores)[:, :size]
+
+    def _allowed(self, found: Findings, among: np.ndarray | None, listed: Shortlist) -> np.ndarray:
+        heads, relations = found.queries.heads, found.queries.relations
+        allowed = ~found.known if among is None else ~found.known & among
         if self.view.dataset.rules.entities_by_kind:
             allowed &= self.view.kinds_taken(relations)
         self.view.closed.mask_answers(allowed, heads, relations)
-        scores = scores[:, : allowed.shape[1]]
-        scores = scores if wish is None else _wished(scores, wish, batch.known)
-        return Scored(rows, batch, evidence, scores, allowed)
+        return (
+            allowed if listed.stands_for is None else listed.of(allowed) & (listed.stands_for > 0)
+        )
+
+    @functools.cached_property
+    def _weighed_scores(self) -> list[str]:
+        """During training the mix weighs neither the walk nor the content, so they are spared."""
+        mix = self.params["mix"]
+        is_weighed = {
+            "paths": "paths" in self.params,
+            "content": any(mix.get("if_new", {}).values()),
+            "walk": bool(mix["weights"].get("walk")),
+        }
+        return [score for score, weighed in is_weighed.items() if weighed]
 
     def _own_vectors(self, heads: np.ndarray, edit: EditedGraph | None) -> np.ndarray | None:
         """[query, dim]: the heads' vectors, or None if those in `vectors` will do."""
@@ -182,22 +220,18 @@ class Ranker:
     def build_shared_parts(self) -> None:
         """Before the threads race to, or a server's first request waits for them."""
         _ = self.view.builder, self.view.closed, self._placed
-        _ = "embedding" in self.params and self._vectors_on
+        _ = "embedding" in self.params and self._catalogue_on(None)
 
     @functools.cached_property
     def _padded(self) -> Scorer:
         return padded_scorer(self.scorer)
 
-    @property
-    def _num_columns(self) -> int:
-        return capacity(self.view.dataset.num_candidates)
-
     @functools.cached_property
-    def _vectors_on(self) -> Callable[[Any], tuple[Array, Array]]:
-        """All vectors, and the candidates': to cut those out takes longer than to score them."""
-        candidates = np.asarray(self.vectors.nodes)[: self._num_columns]
-        candidates = np.pad(candidates, ((0, self._num_columns - len(candidates)), (0, 0)))
-        return functools.cache(functools.partial(jax.device_put, (self.vectors.nodes, candidates)))
+    def _catalogue_on(self) -> Callable[[Any], Catalogue]:
+        nodes, size = self.vectors.nodes, self.view.dataset.num_candidates
+        return functools.cache(
+            lambda device: Catalogue(jax.device_put(nodes, device), size, device)
+        )
 
     @functools.cached_property
     def _placed(self) -> Params:
@@ -236,6 +270,6 @@ def _widened(batch: Batch, size: int) -> Batch:
     )
 
 
-@jit(0)
-def _ask(scorer: Scorer, params: Params, nodes: Array, queries: Queries) -> Array:
-    return scorer.embed(params, "ask", nodes[queries.heads], nodes, queries)
+def _of_rows(shortlisting: Shortlisting, rows: np.ndarray) -> Shortlisting:
+    including = shortlisting.including
+    return shortlisting if including is None else shortlisting._replace(including=including[rows])

@@ -70,5 +70,6 @@ def example_inputs(builder: BatchBuilder) -> Inputs:
     """The least that gives the parameters their shapes."""
     first, graph = np.zeros(1, np.int32), builder.graph
     loop = graphs_tuple(Edges.of(first, 0, first), graph.spare_node, graph.num_relations)
-    batch = builder(first, first, paths=builder.config.paths.enabled)
+    batch = builder.findings(first, first, ("content", "walk")).batch()
+    batch = batch._replace(subgraphs=builder.blank_subgraphs(1))
     return Inputs(weighted(loop), np.ones(graph.spare_node + 1, bool), batch)

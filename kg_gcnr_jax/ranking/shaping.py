@@ -22,22 +22,29 @@ UNSHAPED = Shape()
 
 
 def shaped_list(
-    scores: np.ndarray, counts: np.ndarray, k: int, shape: Shape, likeness: Likeness
+    scores: np.ndarray,
+    counts: np.ndarray,
+    k: int,
+    shape: Shape,
+    likeness: Likeness,
+    candidates: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Up to `k` candidates and their shaped scores, best first.
 
-    `scores` [candidate] are logarithms, and `counts` say how popular each candidate is.
+    `scores` [candidate] are logarithms, and `counts` say how popular each candidate is. On a
+    shortlist, `candidates` says whose they are.
     """
     if shape.boosts is not None:
         scores = scores + shape.boosts
     if shape.novelty:
         scores = scores - shape.novelty * POPULARITY_POWER * _log_popularity(counts)
-    nodes = first_places(scores, k + POOL if shape.diversity else k)
-    nodes = nodes[scores[nodes] > -np.inf]
+    best = first_places(scores, k + POOL if shape.diversity else k)
+    best = best[scores[best] > -np.inf]
+    nodes = best if candidates is None else candidates[best]
     if not shape.diversity or not len(nodes):
-        return nodes, scores[nodes]
+        return nodes, scores[best]
     costs = shape.diversity * REDUNDANCY_COST * likeness.between(nodes, nodes)
-    places, values = _least_redundant(scores[nodes], costs, k)
+    places, values = _least_redundant(scores[best], costs, k)
     return nodes[places], values
 
 

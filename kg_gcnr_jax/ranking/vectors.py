@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import scipy.sparse
 from jaxtyping import Array
 
 from kg_gcnr_jax import ops
 from kg_gcnr_jax.compiling import jit
-from kg_gcnr_jax.dataset.edges import Edges
+from kg_gcnr_jax.dataset.edges import Edges, both_ways
 from kg_gcnr_jax.graph.device import capacity, graphs_tuple, weighted
 from kg_gcnr_jax.graph.graph import Graph
 from kg_gcnr_jax.networks.embedding import resized
@@ -42,6 +43,8 @@ def encode(
 ) -> NodeVectors:
     """`scorer` and the embedding's `params` are padded."""
     assert scorer.embedding is not None
+    if not (scorer.embedding.layers or scorer.embedding.layer_weight or layout.split_rows):
+        return _unconvolved(params, learned, view)
     # Neither a split table nor a user's module can take changes beside the graph's own edges.
     if layout.split_rows or scorer.embedding.own.convolution is not None:
         graph, overlay = view.padded, None
@@ -54,6 +57,19 @@ def encode(
     parts = _encode_split(scorer, layout, *layout.put((params, graph, learned)))
     *layers, nodes = (to_host(part)[: len(learned)] for part in parts)
     return NodeVectors(np.stack(layers), jax.device_put(nodes))
+
+
+def _unconvolved(params: Params, learned: np.ndarray, view: View) -> NodeVectors:
+    """Layer 0 alone. One sparse product takes less time than to lay the graph out for a device."""
+    size, edges = capacity(view.dataset.num_nodes), both_ways(view.edges)
+    rows = np.zeros((size, params["table"].shape[1]), np.float32)
+    kept = np.flatnonzero(learned)
+    rows[kept] = params["table"][kept]
+    edges = edges[~learned[edges.heads]]
+    shares = np.asarray(params["stand_in_weight"]) / np.bincount(edges.heads)[edges.heads]
+    entries = (shares.astype(np.float32), (edges.heads, edges.tails))
+    rows += scipy.sparse.csr_array(entries, shape=(size, size)) @ rows
+    return NodeVectors(rows[None], jax.device_put(rows * np.asarray(params["layer_weights"])[0]))
 
 
 @jit(0)

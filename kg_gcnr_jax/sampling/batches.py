@@ -2,13 +2,13 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable, Collection
 from typing import Any, Self
 
 import jraph
 import numpy as np
 from ml_collections import ConfigDict
 
-from kg_gcnr_jax.dataset.answer_sets import AnswerSets
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.graph.graph import Graph, build_graph
@@ -17,9 +17,20 @@ from kg_gcnr_jax.graph.repeats import REPEAT_COLUMNS
 from kg_gcnr_jax.graph.statistics import Statistics
 from kg_gcnr_jax.ops.inputs import Batch, Queries
 from kg_gcnr_jax.sampling.content import ContentIndex, ContentQuestions, Link
+from kg_gcnr_jax.sampling.findings import Findings, Standing, Standings
 from kg_gcnr_jax.sampling.interests import sample_queries
+from kg_gcnr_jax.sampling.peers import PeerWalk
 from kg_gcnr_jax.sampling.pruning import NOMINEE_ROOM
-from kg_gcnr_jax.sampling.subgraphs import NodeBuffers, SubgraphShape, cut_subgraphs
+from kg_gcnr_jax.sampling.spreading import Weighted
+from kg_gcnr_jax.sampling.subgraphs import (
+    NodeBuffers,
+    SubgraphShape,
+    blank_subgraphs,
+    cut_subgraphs,
+)
+
+SCORES = ("paths", "content", "walk")  # Those that the host works for, and so can leave out.
+MOST_KEPT_COUNTS = 2**24
 
 
 @dataclasses.dataclass
@@ -40,9 +51,16 @@ class _NodeCache:
         return self._newcomers[relation]
 
     @functools.cached_property
-    def trends(self) -> np.ndarray:
+    def counts(self) -> Callable[[int], Standing]:
+        """By relation."""
+        graph, size = self.graph, self.dataset.num_candidates
+        keep = functools.lru_cache(1 + MOST_KEPT_COUNTS // size)
+        return keep(lambda relation: Standing(graph.counts(relation)[:size]))
+
+    @functools.cached_property
+    def trends(self) -> Standing:
         candidates = np.arange(self.dataset.num_candidates)
-        return self.graph.of_nodes(lambda lists: lists.trends, candidates)
+        return Standing(self.graph.of_nodes(lambda lists: lists.trends, candidates))
 
     @functools.cached_property
     def content(self) -> ContentIndex:
@@ -79,34 +97,41 @@ class BatchBuilder:
         graph = build_graph(edges, dataset.num_nodes, *about)
         return cls.on(graph, dataset, statistics, config)
 
-    def __call__(
+    def __call__(self, heads: np.ndarray, relations: np.ndarray) -> Batch:
+        """With all that the config's model could weigh, and a column for every candidate."""
+        scores = [score for score in SCORES if score != "paths" or self.config.paths.enabled]
+        return self.findings(heads, relations, scores).batch()
+
+    def findings(
         self,
         heads: np.ndarray,
         relations: np.ndarray,
+        scores: Collection[str],
         among: np.ndarray | None = None,
-        paths: bool = True,
-        content: bool = True,
-    ) -> Batch:
-        """`among` [candidate] marks the candidates that subgraphs should make room for."""
-        task, size = self.dataset.task, self.dataset.num_candidates
-        distinct, which = np.unique(relations, return_inverse=True)
-        of_content = self.content(heads, relations) if content else None
-        return Batch(
+    ) -> Findings:
+        """For some of the `SCORES`. Subgraphs make room for the candidates that `among` marks."""
+        task, cache, walk = self.dataset.task, self.cache, self.walk(heads, relations)
+        content = self.content(walk)
+        return Findings(
             queries=self.queries(heads, relations),
-            subgraphs=self.subgraphs(heads, relations, among) if paths else None,
-            counts=np.stack([self.graph.counts(relation)[:size] for relation in distinct])[which],
+            subgraphs=self._subgraphs(walk, content, among) if "paths" in scores else None,
             known=self.known(heads, relations),
+            counts=Standings([*map(cache.counts, relations.tolist())]),
             owned=self._owned(heads, relations) if task.repeats else None,
-            newcomer_odds=self._newcomer_odds(distinct)[which] if task.both_ends else None,
-            trends=np.tile(self.cache.trends, (len(heads), 1)) if task.timed else None,
-            content=of_content.evidence() if of_content else None,
+            newcomer_odds=Weighted(*self._newcomers(relations)) if task.both_ends else None,
+            trends=Standings([cache.trends] * len(heads)) if task.timed else None,
+            walk=walk.evidence() if "walk" in scores and not task.both_ends else None,
+            content=content.evidence() if content and "content" in scores else None,
         )
 
-    def content(self, heads: np.ndarray, relations: np.ndarray) -> ContentQuestions | None:
+    def walk(self, heads: np.ndarray, relations: np.ndarray) -> PeerWalk:
+        return PeerWalk(self.graph, heads, relations, self.dataset.task.timed)
+
+    def content(self, walk: PeerWalk) -> ContentQuestions | None:
         if not self.dataset.content.likeness:
             return None
         index = self.cache.content.without(self.unlike) if self.unlike else self.cache.content
-        return ContentQuestions(index, self.graph, heads, relations)
+        return ContentQuestions(index, walk)
 
     def queries(
         self, heads: np.ndarray, relations: np.ndarray, rng: np.random.Generator | None = None
@@ -118,6 +143,17 @@ class BatchBuilder:
     def subgraphs(
         self, heads: np.ndarray, relations: np.ndarray, among: np.ndarray | None = None
     ) -> jraph.GraphsTuple:
+        walk = self.walk(heads, relations)
+        return self._subgraphs(walk, self.content(walk), among)
+
+    def blank_subgraphs(self, count: int) -> jraph.GraphsTuple:
+        return blank_subgraphs(self.graph, count, self._shape)
+
+    def _subgraphs(
+        self, walk: PeerWalk, content: ContentQuestions | None, among: np.ndarray | None
+    ) -> jraph.GraphsTuple:
+        """They keep the content's nominees, whether or not their own walk reaches those."""
+        heads, relations = walk.heads, walk.relations
         candidates = np.zeros(self.graph.spare_node + 1, bool)
         candidates[: self.dataset.num_candidates] = True if among is None else among
         return cut_subgraphs(
@@ -130,7 +166,7 @@ class BatchBuilder:
             self.pinned,
             self._newcomers(relations) if self.dataset.task.both_ends else None,
             self.cache.buffers,
-            self._nominees(heads, relations, among),
+            content.nominees(among, self._shape.nodes // NOMINEE_ROOM) if content else None,
         )
 
     def known(
@@ -140,34 +176,24 @@ class BatchBuilder:
 
         `nodes` are sorted; by default, they are all the candidates.
         """
-        nodes = np.arange(self.dataset.num_candidates, dtype=np.int32) if nodes is None else nodes
+        size = self.dataset.num_candidates if nodes is None else len(nodes)
+        known = np.zeros((len(heads), size), bool)
         if self.dataset.task.repeats:
-            return np.zeros((len(heads), len(nodes)), bool)
-        starts, degrees = self.graph.spans(heads)
-        offsets = np.append(0, np.cumsum(degrees))
-        edges = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], degrees)
-        neighbours = AnswerSets(heads, relations, offsets, self.graph.of_edges("neighbours", edges))
-        is_asked = self.graph.of_edges("relations", edges) == np.repeat(relations, degrees)
-        return neighbours.only(is_asked).labels(nodes)
+            return known
+        owners, edges = self.graph.edges_from(heads)
+        answers = self.graph.of_edges("neighbours", edges)
+        is_known = self.graph.of_edges("relations", edges) == relations[owners]
+        columns = answers if nodes is None else np.searchsorted(nodes, answers)
+        is_known &= answers < size if nodes is None else nodes.take(columns, mode="clip") == answers
+        known[owners[is_known], columns[is_known]] = True
+        return known
 
-    def _nominees(
-        self, heads: np.ndarray, relations: np.ndarray, among: np.ndarray | None
-    ) -> np.ndarray | None:
-        """[query, place]: candidates that a subgraph keeps whether or not its walk reaches them."""
-        content = self.content(heads, relations)
-        return content.nominees(among, self._shape.nodes // NOMINEE_ROOM) if content else None
-
-    def _owned(self, heads: np.ndarray, relations: np.ndarray) -> np.ndarray:
-        owned = np.zeros((len(heads), self.graph.spare_node + 1), np.float32)
-        for row, question in enumerate(zip(heads, relations, strict=True)):
-            counts = self.graph.repeat_feature(*question, REPEAT_COLUMNS.fading_count)
-            owned[row, self.graph.answers(*question)] = counts
-        return owned[:, : self.dataset.num_candidates]
-
-    def _newcomer_odds(self, relations: np.ndarray) -> np.ndarray:
-        odds = np.zeros((len(relations), self.dataset.num_candidates), np.float32)
-        np.put_along_axis(odds, *self._newcomers(relations), axis=1)
-        return odds
+    def _owned(self, heads: np.ndarray, relations: np.ndarray) -> Weighted:
+        graph, asked = self.graph, [*zip(heads, relations, strict=True)]
+        counts = [graph.repeat_feature(*one, REPEAT_COLUMNS.fading_count) for one in asked]
+        size, items = self.dataset.num_candidates, [graph.answers(*one) for one in asked]
+        owned = Weighted.padded(items, counts)
+        return owned.times(owned.nodes < size)
 
     def _newcomers(self, relations: np.ndarray) -> Newcomers:
         """Each field is [query, newcomer]."""

@@ -11,6 +11,8 @@ import scipy.sparse
 from kg_gcnr_jax.dataset.content import Matrix
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.graph.graph import Graph
+from kg_gcnr_jax.sampling.findings import Standing, Standings
+from kg_gcnr_jax.sampling.peers import PeerWalk
 from kg_gcnr_jax.sampling.spreading import Weighted, over_edges, to_alike
 
 # What a candidate can be like. The mix weighs each of these for each source.
@@ -23,7 +25,7 @@ CROWD = "crowd"  # When recommending: it is like many items that anyone has, so 
 LIKED = "liked"  # When recommending: the usual number of likes of the items that it is like.
 
 MOST_HISTORY, MOST_PEERS, MOST_TASTE = 128, 256, 300
-WIDEST_HEAD, WIDEST = 2**16, 96  # Edges that are followed from the head, and from another node.
+WIDEST = 96  # Edges that are followed from a peer.
 FAINT_SHARE = 2e-4  # Of a candidate's usual sum of squared cosines. Less likeness counts little.
 FAINT_PEERS = 0.05  # The same for `PEERS`, as a sum of squared cosines.
 
@@ -37,7 +39,7 @@ class ContentIndex:
     tables: Mapping[str, Matrix]
     dataset: Dataset
     faint: Mapping[str, float]  # By source: the unit of its evidence.
-    standing: Mapping[str, np.ndarray]  # The [candidate] evidence that no question changes.
+    standing: Mapping[str, Standing]  # The evidence that no question changes.
     rarities: np.ndarray  # [candidate]: one over the root of its likes.
 
     @classmethod
@@ -50,8 +52,8 @@ class ContentIndex:
             if not dataset.task.both_ends:
                 crowd = np.minimum(likes, 1) @ squares
                 usual = crowd.mean() + np.float32(1e-9)
-                standing[f"{source} {CROWD}"] = crowd / usual
-                standing[f"{source} {LIKED}"] = likes @ squares / (crowd + usual / 10)
+                standing[f"{source} {CROWD}"] = Standing(crowd / usual)
+                standing[f"{source} {LIKED}"] = Standing(likes @ squares / (crowd + usual / 10))
         return cls(tables, dataset, faint, standing, np.maximum(likes, 1) ** -0.5)
 
     def without(self, links: Iterable[Link]) -> Self:
@@ -83,24 +85,23 @@ class ContentQuestions:
     """A batch of questions, asked of the content alone."""
 
     index: ContentIndex
-    graph: Graph
-    heads: np.ndarray
-    relations: np.ndarray
+    walk: PeerWalk
 
-    def evidence(self) -> dict[str, np.ndarray]:
-        """[query, candidate] by source and likeness, such as `words history`; 1 is faint."""
-        dataset, standing = self.index.dataset, self.index.standing.items()
-        size = dataset.num_candidates
-        found = {name: np.broadcast_to(of, (len(self.heads), size)) for name, of in standing}
+    def evidence(self) -> dict[str, Weighted | Standings]:
+        """By source and likeness, such as `words history`; 1 is faint."""
+        dataset, heads = self.index.dataset, self.walk.heads
+        found: dict[str, Weighted | Standings] = {
+            name: Standings([values] * len(heads)) for name, values in self.index.standing.items()
+        }
         for source, table in self.index.tables.items():
             reached = {HISTORY: self._like_history[source]}
             if dataset.task.both_ends:
-                reached[HEAD] = to_alike(table, Weighted.of(self.heads))
-                found[f"{source} {PEERS}"] = self._answers_of(reached[HEAD]).dense(size)
+                reached[HEAD] = to_alike(table, Weighted.of(heads))
+                found[f"{source} {PEERS}"] = self._answers_of(reached[HEAD])
             else:
                 reached[TASTE] = to_alike(table, self.taste)
             unit = 1 / self.index.faint[source]
-            found |= {f"{source} {to}": one.times(unit).dense(size) for to, one in reached.items()}
+            found |= {f"{source} {to}": one.times(unit) for to, one in reached.items()}
         return found
 
     def nominees(self, among: np.ndarray | None, most: int) -> np.ndarray:
@@ -113,25 +114,21 @@ class ContentQuestions:
 
     @functools.cached_property
     def history(self) -> Weighted:
-        """The head's known answers. With times, the later count for more."""
-        asked = (Weighted.of(self.heads), self.heads, self.relations)
-        answers = over_edges(self.graph, *asked, WIDEST_HEAD, self.index.dataset.task.timed)
-        return answers.heaviest(MOST_HISTORY).as_shares()
+        return self.walk.history.heaviest(MOST_HISTORY).as_shares()
 
     @functools.cached_property
     def taste(self) -> Weighted:
-        """A walk from the history to the people who share it, and on to all of their items."""
-        inverses, rarities = self.graph.inverse(self.relations), self.index.rarities
-        peers = over_edges(self.graph, self.history, self.heads, inverses, WIDEST)
+        """All the items of the people who share the history."""
+        walk, rarities = self.walk, self.index.rarities
         # The head is its own nearest peer, even if it is new, and no item leads back to it.
-        own = (self.history.weights * rarities.take(self.history.nodes, mode="clip")).sum(1)
-        peers = peers.heaviest(MOST_PEERS).beside(Weighted.of(self.heads).times(own[:, None]))
-        items = over_edges(self.graph, peers, self.heads, self.relations, WIDEST)
+        own = (walk.history.weights * rarities.take(walk.history.nodes, mode="clip")).sum(1)
+        peers = walk.peers.beside(Weighted.of(walk.heads).times(own[:, None]))
+        items = over_edges(walk.graph, peers, walk.heads, walk.relations, WIDEST)
         return items.times(rarities.take(items.nodes, mode="clip")).heaviest(MOST_TASTE).as_shares()
 
     def _answers_of(self, peers: Weighted) -> Weighted:
-        asked = (peers.heaviest(MOST_PEERS), self.heads, self.relations)
-        return over_edges(self.graph, *asked, WIDEST).times(1 / FAINT_PEERS)
+        asked = (peers.heaviest(MOST_PEERS), self.walk.heads, self.walk.relations)
+        return over_edges(self.walk.graph, *asked, WIDEST).times(1 / FAINT_PEERS)
 
     @functools.cached_property
     def _like_history(self) -> dict[str, Weighted]:

@@ -23,11 +23,18 @@ class Weighted(NamedTuple):
     def of(cls, heads: np.ndarray) -> Self:
         return cls(np.array(heads, np.int32)[:, None], np.ones((len(heads), 1), np.float32))
 
-    def heaviest(self, most: int) -> Self:
+    @classmethod
+    def padded(cls, nodes: list[np.ndarray], weights: list[np.ndarray]) -> Self:
+        found = _empty(len(nodes), max(1, *map(len, nodes)))
+        for query, own in enumerate(nodes):
+            found.nodes[query, : len(own)], found.weights[query, : len(own)] = own, weights[query]
+        return cls(*found)
+
+    def heaviest(self, most: int, by: np.ndarray | None = None) -> Self:
         if self.nodes.shape[1] <= most:
             return self
-        places = np.argpartition(-self.weights, most - 1, axis=1)[:, :most]
-        return type(self)(*(np.take_along_axis(one, places, 1) for one in self))
+        places = np.argpartition(-(self.weights if by is None else by), most - 1, axis=1)[:, :most]
+        return type(self)(*(in_rows(one, places) for one in self))
 
     def times(self, factors: np.ndarray | float) -> Self:
         return self._replace(weights=(self.weights * factors).astype(np.float32))
@@ -38,14 +45,28 @@ class Weighted(NamedTuple):
     def beside(self, other: Self) -> Self:
         return type(self)(*map(np.hstack, zip(self, other, strict=True)))
 
-    def dense(self, size: int) -> np.ndarray:
-        """[query, size]. The nodes must be distinct."""
-        values, (queries, places) = (
-            np.zeros((len(self.nodes), size), np.float32),
-            np.nonzero(self.weights),
-        )
-        values[queries, self.nodes[queries, places]] = self.weights[queries, places]
+    def at(self, columns: np.ndarray | None, size: int) -> np.ndarray:
+        """The weights of [query, place] `columns`, or of all `size` nodes, which are distinct."""
+        nodes = np.where(self.weights > 0, self.nodes, size)
+        if columns is None:
+            values = np.zeros((len(nodes), size + 1), np.float32)
+            values[np.arange(len(nodes))[:, None], nodes] = self.weights
+            return values[:, :size]
+        values, row = np.empty(columns.shape, np.float32), np.zeros(size + 1, np.float32)
+        for query, own in enumerate(nodes):
+            row[own] = self.weights[query]
+            values[query], row[own] = row[columns[query]], 0
         return values
+
+    def leaders(self, most: int, known: np.ndarray) -> np.ndarray:
+        """[query, place]: the heaviest nodes that are not `known` [query, node]; -1 for none."""
+        best = self.times(~in_rows(known, self.nodes)).heaviest(most)
+        return np.where(best.weights > 0, best.nodes, -1)
+
+
+def in_rows(values: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Each row's values at its own places. Twice as fast as `np.take_along_axis`."""
+    return values.take(places + values.shape[1] * np.arange(len(values))[:, None], mode="clip")
 
 
 def _empty(queries: int, width: int) -> Weighted:

@@ -59,6 +59,18 @@ def cut_subgraphs(
     chosen = (candidates, novelty, newcomers, nominees)
     cut_batch(graph, work, cut, heads, relations, *chosen, *settings)
     spare.append(buffers)
+    return _as_graphs(cut, graph, relations, shape)
+
+
+def blank_subgraphs(graph: Graph, count: int, shape: SubgraphShape) -> jraph.GraphsTuple:
+    """All padding: enough to give a network its shapes, before the walk is compiled."""
+    cut = _empty_cut(count, shape, graph.base.repeats.shape[1])
+    return _as_graphs(cut, graph, np.zeros(count, np.int32), shape)
+
+
+def _as_graphs(
+    cut: Cut, graph: Graph, relations: np.ndarray, shape: SubgraphShape
+) -> jraph.GraphsTuple:
     profiles = graph.of_nodes(lambda lists: lists.profiles, np.maximum(cut.nodes, 0))
     profiles[cut.nodes < 0] = 0
     n_node, n_edge = cut.sizes.T

@@ -26,5 +26,5 @@ def batches(
         graph = only_visible(run.view.prepared, visible)
         learned = learned_rows(dataset, dataset.train[visible])
         for asked in run.draw(questions, size, rng):
-            batch = builder(asked.heads, asked.relations, paths=paths.enabled)
+            batch = builder(asked.heads, asked.relations)
             yield Inputs(graph, learned, batch), asked.labels(candidates)

@@ -19,6 +19,7 @@ from kg_gcnr_jax.training.encoder_choices import (
     encoder_questions,
     encoder_settings,
     factorises,
+    has_no_time_for_encoder,
     num_likes,
     useful_questions,
 )
@@ -36,6 +37,8 @@ def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) ->
     _fill(config.paths, _subgraph_settings(config.paths, dataset))
     _fill(config.paths, {"hidden_share": _hidden_share(dataset)})
     own = own or Modules()
+    if has_no_time_for_encoder(config, dataset, own):
+        config.embedding.update(layers=0, hops=0, transformer=False, learning_rate=0.0)
     for key, value in encoder_settings(config, dataset, own).items():
         if config.embedding[key] == (FROM_THE_DATA if f"embedding.{key}" in MAY_BE_OPEN else 0):
             config.embedding[key] = value

@@ -18,6 +18,8 @@ MOST_COLD_NODES = 0.3
 FEWEST_EPOCHS, MOST_EPOCHS = 8, 30
 SPARSE_DEGREE = 8
 DENSE_HISTORY = 25
+COMPILE_SECONDS, QUESTIONS_PER_SECOND = 8, 15_000  # Of the encoder, on two cores.
+EPOCHS_TO_GAIN = {"entity": 3.0, "user": 0.25}  # Before those, it is no better than its start.
 
 
 def factorises(config: ConfigDict, dataset: Dataset) -> bool:
@@ -66,6 +68,17 @@ def encoder_settings(config: ConfigDict, dataset: Dataset, own: Modules) -> dict
     return sizes | {"dropout": 0.1, "n3": 0.1, "time_share": 1.5}
 
 
+def has_no_time_for_encoder(config: ConfigDict, dataset: Dataset, own: Modules) -> bool:
+    """Whether its share of the budget is better spent on the path score, unless the config says."""
+    is_free = config.paths.enabled and not (config.embedding.time_share or config.embedding.steps)
+    if not (config.minutes and is_free and config.pretrain.enabled) or own.given():
+        return False
+    share = encoder_settings(config, dataset, own)["time_share"]
+    seconds = 60 * config.minutes * share / (share + config.paths.time_share)
+    questions = EPOCHS_TO_GAIN[dataset.task.asker] * _epoch(dataset)
+    return seconds < COMPILE_SECONDS + questions / QUESTIONS_PER_SECOND
+
+
 def encoder_speeds(config: ConfigDict, dataset: Dataset, own: Modules) -> dict[str, float]:
     """The factor of the learning rate, for each parameter where it is not 1."""
     # A few scalars start far from their best, and a convolution's matrix moves every node at once.
@@ -86,8 +99,8 @@ def encoder_questions(config: ConfigDict, dataset: Dataset, own: Modules) -> flo
     if trains_in_rounds(config, dataset, own):  # A step then costs more on a larger graph.
         wanted = 300 * math.sqrt(np.count_nonzero(dataset.is_target(train)))
         return max(min(wanted, 2e9 / _convolution_cost(dataset)), 8000)
-    epoch = 2 * len(train) if dataset.task.both_ends else np.count_nonzero(dataset.is_event(train))
-    most = min(MOST_EPOCHS * int(epoch), useful_questions(config, dataset, own))
+    epoch = _epoch(dataset)
+    most = min(MOST_EPOCHS * epoch, useful_questions(config, dataset, own))
     return max(min(most, 5000 * math.sqrt(epoch)), 50_000)
 
 
@@ -117,6 +130,12 @@ def masking_like(hiding: Hiding, dataset: Dataset, triples: int) -> Masking:
 def num_likes(dataset: Dataset) -> int:
     is_like = dataset.is_target(dataset.train)
     return int(np.count_nonzero(is_like)) if dataset.task.asker == "user" else 0
+
+
+def _epoch(dataset: Dataset) -> int:
+    """The number of questions in the training rows."""
+    train = dataset.train
+    return 2 * len(train) if dataset.task.both_ends else int(dataset.is_event(train).sum())
 
 
 def _convolution_cost(dataset: Dataset) -> float:

@@ -131,6 +131,14 @@ def fit(phase: Phase, schedule: Schedule, progress: Progress) -> Params:
     return loop.best.params
 
 
+def rehearse(phase: Phase, step: Step) -> None:
+    """Compiles the programs of a step, by taking it on a copy of the parameters."""
+    state = first_state(
+        phase.optimiser, phase.averaged, phase.layout, phase.layout.put(phase.start)
+    )
+    _Loop(phase, state, _Best(phase.start, np.zeros(0)), Schedule(1, 1, 1, 1, 1)).take(step, None)
+
+
 @dataclasses.dataclass
 class _Loop:
     """All that changes while a phase trains."""

@@ -30,7 +30,7 @@ from kg_gcnr_jax.training.choices import hiding_like_validation, questions_in_ro
 from kg_gcnr_jax.training.runtime import hosts
 from kg_gcnr_jax.training.runtime.identity import RunIdentity
 
-_ndcg_from_ranks = jit(2)(ops.ndcg_from_ranks)
+_ndcg_from_ranks = jit(2, once=True)(ops.ndcg_from_ranks)
 
 STREAMS = ("valid", "pretrain", "embedding", "paths", "mix", "batches")
 

@@ -1,27 +1,29 @@
 """Runs the phases in turn inside the budget, and then fits the mix."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.training.choices import time_shares
 from kg_gcnr_jax.training.encoder_choices import factorises
 from kg_gcnr_jax.training.loop import Phase, fit
+from kg_gcnr_jax.training.mixing.mix import fit_mix
 from kg_gcnr_jax.training.phases.embedding import embedding_phase
-from kg_gcnr_jax.training.phases.mixing import fit_mix
-from kg_gcnr_jax.training.phases.paths import path_phase
+from kg_gcnr_jax.training.phases.paths import compile_ahead, path_phase
 from kg_gcnr_jax.training.phases.pretrain import pretrain_phase
-from kg_gcnr_jax.training.phases.start import best_factors, initial_params
+from kg_gcnr_jax.training.phases.start import initial_params, start_from_factors
 from kg_gcnr_jax.training.progress import Progress
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.schedule import Schedule
 
 # Kept back from a budget: for gathering the mix's questions, then for fitting it and saving.
 GATHER_SHARE, MOST_GATHER_SECONDS = 0.025, 30.0
-FINISH_SHARE, FINISH_SECONDS = 0.004, 6.0
-SECONDS_PER_SOURCE = 1.5  # Each source of content gives the mix more to fit.
+FINISH_SHARE, FINISH_SECONDS = 0.003, 3.0
+SECONDS_PER_SOURCE = 1.0  # Each source of content gives the mix more to fit.
 QUICK_STEPS = 1500  # Of pre-training, so that no budget gives less than the quick config.
 ENOUGH_EPOCHS = 60  # On a small graph, further steps add nothing.
 LEAST_PATH_STEPS = 100  # Once it has been compiled, the path score gets enough to be of use.
@@ -32,6 +34,7 @@ class PlannedPhase(NamedTuple):
     score: str  # Whose parameters it trains.
     build: Callable[[Run, Params], Phase]
     least_steps: int  # However short the budget.
+    is_needed: bool = False  # Even if the time is up before it starts.
 
 
 def run_phases(run: Run, progress: Progress, deadline: float) -> Params:
@@ -40,19 +43,12 @@ def run_phases(run: Run, progress: Progress, deadline: float) -> Params:
     gathered_by -= SECONDS_PER_SOURCE * len(run.dataset.content.likeness)
     trained_by = gathered_by - min(GATHER_SHARE * seconds, MOST_GATHER_SECONDS)
     shares, params = time_shares(run.config, run.dataset), progress.params
-    enough_steps = math.ceil(
-        ENOUGH_EPOCHS * len(run.dataset.train) / run.config.pretrain.batch_size
-    )
-    phases = [
-        PlannedPhase("pretrain", "embedding", pretrain_phase, min(QUICK_STEPS, enough_steps)),
-        PlannedPhase("embedding", "embedding", _encoder_phase(run, progress), 1),
-        PlannedPhase("paths", "paths", path_phase, LEAST_PATH_STEPS),
-    ]
-    phases = [one for one in phases if one.name in shares and one.name not in progress.finished]
-    for place, (name, score, build, least_steps) in enumerate(phases):
+    phases = [one for one in _plan(run, progress) if one.name in shares]
+    phases = [one for one in phases if one.name not in progress.finished]
+    for place, (name, score, build, least_steps, is_needed) in enumerate(phases):
         is_late = not progress.is_midway and progress.clock.tick() >= trained_by
-        if is_late and name != "pretrain" and _can_do_without_phases(run):
-            _tell_left_out(progress, name)
+        if is_late and not is_needed and _can_do_without_phases(run):
+            tell_left_out(progress, name)
             continue
         # Time that a phase saves is passed on.
         share = shares[name] / sum(shares[later.name] for later in phases[place:])
@@ -73,13 +69,36 @@ def run_phases(run: Run, progress: Progress, deadline: float) -> Params:
     return _mixed(run, progress, params, time_is_up)
 
 
+def _plan(run: Run, progress: Progress) -> list[PlannedPhase]:
+    """On a large graph of facts, the path score passes the quick config sooner than it ends."""
+    config, dataset = run.config, run.dataset
+    quick_steps = math.ceil(ENOUGH_EPOCHS * len(dataset.train) / config.pretrain.batch_size)
+    paths_first = config.paths.enabled and dataset.task.both_ends and quick_steps > QUICK_STEPS
+    least_steps = 1 if paths_first else min(quick_steps, QUICK_STEPS)
+    return [
+        PlannedPhase("pretrain", "embedding", pretrain_phase, least_steps, is_needed=True),
+        PlannedPhase("embedding", "embedding", _encoder_phase(run, progress), 1),
+        PlannedPhase("paths", "paths", path_phase, LEAST_PATH_STEPS, is_needed=paths_first),
+    ]
+
+
+@contextlib.contextmanager
+def compiling_ahead(run: Run, progress: Progress) -> Iterator[None]:
+    """One program compiles on one core, so the path score's can do so beside the others."""
+    is_to_come = run.config.paths.enabled and "paths" not in progress.finished
+    with ThreadPoolExecutor(1) as pool:
+        if is_to_come and run.layout.mesh is None:  # Devices must take their steps in one order.
+            pool.submit(compile_ahead, run, dict(progress.params))  # The phase meets any error too.
+        yield
+
+
 def _encoder_phase(run: Run, progress: Progress) -> Callable[[Run, Params], Phase]:
     """Where the encoder starts from factors, this also puts them in `progress.params`."""
     factors = None
     if factorises(run.config, run.dataset) and "embedding" not in progress.finished:
         has_moved = bool(progress.clock.earlier)
         start = initial_params(run) if has_moved else progress.params
-        factors, progress.params["embedding"] = best_factors(run, start)
+        factors, progress.params["embedding"] = start_from_factors(run, start["embedding"])
     return functools.partial(embedding_phase, factors=factors)
 
 
@@ -101,7 +120,7 @@ def _mixed(run: Run, progress: Progress, params: Params, time_is_up: Callable[[]
     whole = with_mix(params)
     if run.validate(whole).sum() > run.validate(without).sum():
         return whole
-    _tell_left_out(progress, "paths")
+    tell_left_out(progress, "paths")
     return without
 
 
@@ -112,7 +131,7 @@ def _can_do_without_phases(run: Run) -> bool:
     return bool(config.minutes and starts_trained and not run.modules.given())
 
 
-def _tell_left_out(progress: Progress, phase: str) -> None:
+def tell_left_out(progress: Progress, phase: str) -> None:
     part = (
         "the path score" if phase == "paths" else "a trained encoder, and has the pre-trained one"
     )

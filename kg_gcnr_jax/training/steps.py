@@ -113,7 +113,7 @@ def update(
     return layout.keep((_put_rows(state, State(params, moments, average), rows), loss))
 
 
-@jit(0, 1, 2)
+@jit(0, 1, 2, once=True)
 def first_state(
     optimiser: optax.GradientTransformation, averaged: bool, layout: Layout, params: Params
 ) -> State:

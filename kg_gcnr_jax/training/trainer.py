@@ -24,7 +24,7 @@ from kg_gcnr_jax.training.runtime import hosts, workdirs
 from kg_gcnr_jax.training.runtime.clock import Clock
 from kg_gcnr_jax.training.runtime.memory import require_room
 from kg_gcnr_jax.training.runtime.monitor import Monitor
-from kg_gcnr_jax.training.sequence import run_phases
+from kg_gcnr_jax.training.sequence import compiling_ahead, run_phases, tell_left_out
 
 
 def train(
@@ -85,7 +85,10 @@ def train(
             monitor.say(f"Going on from the checkpoint at step {progress.steps}.")
         devices = {"devices": jax.device_count(), "platform": jax.default_backend()}
         monitor.record(start_step=progress.steps, **devices)
-        model = _model(run, run_phases(run, progress, deadline), monitor)
+        if config.embedding.learning_rate and not run.config.embedding.learning_rate:
+            tell_left_out(progress, "embedding")
+        with compiling_ahead(run, progress):
+            model = _model(run, run_phases(run, progress, deadline), monitor)
         if (late := clock.tick() - deadline) > 0:
             monitor.say(f"The run ended {math.ceil(late)} s over its budget.")
         if workdir is not None and hosts.is_first():

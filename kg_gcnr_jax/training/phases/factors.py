@@ -1,7 +1,6 @@
 """Pre-trains layer 0 for recommending: ridge-shrunk factors of the graph around the items."""
 
 import dataclasses
-from collections.abc import Iterator
 from typing import TypeAlias
 
 import numpy as np
@@ -16,6 +15,7 @@ EVIDENCE_WEIGHT = 0.5  # Of another event than the target.
 RIDGE = 4.0  # In units of the last kept eigenvalue.
 DEGREE_POWER = -0.25
 POWER_STEPS = 4
+JUDGED_ROWS, JUDGED_RIVALS = 4096, 4096
 TRAINED_LOGIT = 6.0  # What an interaction scores on average, which sets the table's scale.
 SHARPNESS = 0.5  # The power of the history's length that the table is scaled for.
 LINK = (0.1, 2.0)  # The weights of their score, and of its damped form, in a logit.
@@ -44,12 +44,18 @@ class Factors:
         return table @ turn - self.table
 
 
-def candidate_factors(dataset: Dataset, width: int, rng: np.random.Generator) -> Iterator[Factors]:
-    """A few, for validation to choose from."""
-    graph = _ItemGraph.of(dataset.train, dataset)
+def best_factors(dataset: Dataset, width: int, rng: np.random.Generator) -> Factors:
+    """With the items' facts or without, as validation prefers."""
+    graph, found = _ItemGraph.of(dataset.train, dataset), []
     for weight in FACT_WEIGHTS if graph.facts.nnz else FACT_WEIGHTS[:1]:
         values, vectors = graph.leading_factors(weight, width, rng)
-        yield Factors(dataset, weight, graph.table(values, vectors, width))
+        found.append(Factors(dataset, weight, graph.table(values, vectors, width)))
+    if len(found) == 1:
+        return found[0]
+    asked = dataset.valid[rng.permutation(len(dataset.valid))[:JUDGED_ROWS]]
+    judged = (asked.heads - dataset.users.start, asked.tails)
+    rivals = rng.permutation(dataset.items.stop)[:JUDGED_RIVALS]
+    return max(found, key=lambda factors: graph.quality(factors.table, *judged, rivals))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,6 +105,19 @@ class _ItemGraph:
         table = self.facts @ items / np.maximum(self.facts @ used, 1)[:, None]
         table[: len(items)] = items
         return np.pad(table, ((0, 0), (0, width - len(values)))).astype(np.float32)
+
+    def quality(
+        self, table: np.ndarray, users: np.ndarray, answers: np.ndarray, rivals: np.ndarray
+    ) -> float:
+        """The discounted gain of held-out answers. An unused item has its facts' mean vector."""
+        of_facts = self.facts.T @ table / np.maximum(self.facts.sum(0), 1)[:, None]
+        items = np.where(self.history.sum(0)[:, None] > 0, table[: len(of_facts)], of_facts)
+        histories = self.history[users]
+        tastes = histories @ items
+        is_above = tastes @ items[rivals].T >= (tastes * items[answers]).sum(1, keepdims=True)
+        is_above[histories[:, rivals].nonzero()] = False
+        above = np.count_nonzero(is_above & (rivals != answers[:, None]), axis=1)
+        return float(np.sum(1 / np.log2(2 + above)))
 
     def _scale(self, items: np.ndarray) -> float:
         sizes = self.history.sum(1)

@@ -22,7 +22,7 @@ from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.layout import AXIS, Layout
 from kg_gcnr_jax.sampling.batches import BatchBuilder
 from kg_gcnr_jax.threads import map_ahead, num_workers
-from kg_gcnr_jax.training.loop import Cursor, Phase, Step, with_cursors
+from kg_gcnr_jax.training.loop import Cursor, Phase, Step, rehearse, with_cursors
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime import hosts
 from kg_gcnr_jax.training.steps import adam
@@ -48,6 +48,15 @@ def path_phase(run: Run, params: Params) -> Phase:
         averaged=True,
         layout=run.layout,
     )
+
+
+def compile_ahead(run: Run, params: Params) -> None:
+    """Takes a step on nothing and throws it away, so that the phase finds its programs ready."""
+    phase, builder = path_phase(run, params), run.view.builder
+    blank = builder.blank_subgraphs(run.config.paths.batch_size)
+    labels = np.zeros((len(blank.globals), run.config.paths.nodes + 1), np.float32)
+    parts = [jax.tree.map(itemgetter(rows), (blank, labels)) for rows in _parts(run)]
+    rehearse(phase, Step((0, 0), parts))
 
 
 def _parts(run: Run) -> list[slice]:

@@ -8,9 +8,10 @@ import numpy as np
 
 from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.networks.scorer import Params, Scorer
+from kg_gcnr_jax.ops.inputs import Inputs
 from kg_gcnr_jax.ranking.scorers import example_inputs, transformer_answers_alone
 from kg_gcnr_jax.training.encoder_choices import has_far_to_go, refits_factors
-from kg_gcnr_jax.training.phases.factors import LINK, SHARPNESS, Factors, candidate_factors
+from kg_gcnr_jax.training.phases.factors import LINK, SHARPNESS, Factors, best_factors
 from kg_gcnr_jax.training.run import Run
 
 HINT_SCALE = 0.3
@@ -19,13 +20,16 @@ SEQUENCE_SCALE = 0.01
 USER_WEIGHT = 0.1  # In an item's convolution. Its users are sampled, and so bring much noise.
 LAST_ITEM_DECAY = 8.0  # The first interest is then the last item.
 
-_init = jit(0)(Scorer.init)
+
+@jit(0, once=True)
+def _init(scorer: Scorer, seed: int, inputs: Inputs) -> Params:
+    return scorer.init(jax.random.key(seed, impl="unsafe_rbg"), inputs)  # The quickest to compile.
 
 
 def initial_params(run: Run) -> Params:
     with jax.default_device(_cpu()):  # A GPU takes ten seconds to compile the random draws.
-        key = jax.random.key(run.config.seed, impl="unsafe_rbg")  # By far the quickest to compile.
-        params = jax.tree.map(np.array, _init(run.scorer, key, example_inputs(run.view.builder)))
+        params = _init(run.scorer, run.config.seed, example_inputs(run.view.builder))
+        params = jax.tree.map(np.array, params)
     if run.config.embedding.enabled:  # Where a binary loss wants an average candidate's logit.
         params["embedding"]["link"][2] = -1 - math.log(run.dataset.num_candidates)
     return params
@@ -38,21 +42,13 @@ def _cpu() -> Any:
         return None
 
 
-def best_factors(run: Run, params: Params) -> tuple[Factors, Params]:
-    """The factors that validation prefers, and the embedding parameters that start from them."""
-    scales = {"sharpness": [SHARPNESS, 0], "link": [*LINK, params["embedding"]["link"][2]]}
-    start = params["embedding"] | {name: np.array(at, np.float32) for name, at in scales.items()}
-
-    def embedding(factors: Factors) -> Params:
-        # A trace of the random table lets the columns that the factors left empty start learning.
-        return start | {"table": factors.table + start["table"] / 10}
-
-    def quality(factors: Factors) -> Any:
-        return run.validate({"embedding": embedding(factors), "mix": params["mix"]}).sum()
-
-    width = run.config.embedding.width
-    best = max(candidate_factors(run.dataset, width, run.rng("pretrain")), key=quality)
-    return best, embedding(best)
+def start_from_factors(run: Run, embedding: Params) -> tuple[Factors, Params]:
+    """The best factors, and the embedding parameters that start from them."""
+    factors = best_factors(run.dataset, run.config.embedding.width, run.rng("pretrain"))
+    scales = {"sharpness": [SHARPNESS, 0], "link": [*LINK, embedding["link"][2]]}
+    start = embedding | {name: np.array(at, np.float32) for name, at in scales.items()}
+    # A trace of the random table lets the columns that the factors left empty start learning.
+    return factors, start | {"table": factors.table + start["table"] / 10}
 
 
 def start_for_histories(run: Run, embedding: Params) -> Params:

@@ -1,0 +1,1 @@
+"""Fits the mix and the calibration, once the scores are trained."""

@@ -1,0 +1,123 @@
+"""Finds the mix's weights and its calibration.
+
+Both are linear, so a weight's *term* is what they give with that weight at one and the others at
+zero. The gradient follows from the terms, in NumPy, with nothing to compile.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.optimize
+import scipy.special
+
+from kg_gcnr_jax.networks.mix import calibrated_log_odds, init_mix, mix_logits
+from kg_gcnr_jax.networks.scorer import Params, log_total
+from kg_gcnr_jax.training.mixing.samples import Samples
+
+# How hard each group of weights is pulled back to its start.
+STIFFNESS = {"weights": 1.0, "if_kept": 1.0, "if_reached": 3.0, "by_history": 30.0, "if_new": 3.0}
+RELATION_STIFFNESS, CALIBRATION_STIFFNESS = 100.0, 0.3
+# Of a mix that falls as a high embedding score rises, which would bury the best items.
+FALLING_COST = 100.0
+SEARCH = {"maxfun": 90, "maxcor": 60, "ftol": 1e-6}  # Terms overlap, so a long memory pays.
+
+Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]  # With its gradient.
+Key = tuple[str, str]  # A weight's group, and its evidence.
+
+
+def fit_weights(start: Params, samples: Samples, importance: np.ndarray) -> Params:
+    """Those under which the answers are likeliest. `importance` weighs each question."""
+    names = sorted(samples.evidence.keys() & start["weights"].keys())
+    groups = [group for group in STIFFNESS if group != "if_kept" or "kept" in names]
+    keys = [(group, name) for group in groups for name in names if name in start.get(group, ())]
+    num_relations = len(start["by_relation"][names[0]])
+    terms = np.stack([_term(key, start, samples) for key in keys], axis=1)
+    asked, relations = np.unique(samples.relations, return_inverse=True)
+    wanted = _normalise(samples.labels.astype(np.float32))
+    rising = np.float32([name == "embedding" and group != "by_history" for group, name in keys])
+    rising = np.pad(rising, (0, len(asked) * len(names)))
+
+    def parts(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The shared weights, and what each asked relation adds to the first group of them."""
+        return point[: len(keys)], point[len(keys) :].reshape(len(asked), len(names))
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        shared, by_relation = parts(point.astype(np.float32))
+        weights = np.tile(shared, (len(terms), 1))
+        weights[:, : len(names)] += by_relation[relations]
+        logits = (weights[:, None] @ terms)[:, 0]
+        log_chances = np.minimum(logits - log_total(logits, samples.stands_for, np), 0)
+        errors = importance[:, None] * (samples.stands_for * np.exp(log_chances) - wanted)
+        slopes, of_relations = (terms @ errors[..., None])[..., 0], np.zeros(by_relation.shape)
+        np.add.at(of_relations, relations, slopes[:, : len(names)])
+        fall, cost = max(-rising @ point, 0), FALLING_COST * importance.sum()
+        loss = cost * fall**2 - importance @ (wanted * log_chances).sum(1, dtype=float)
+        return loss, np.append(slopes.sum(0, dtype=float), of_relations) - 2 * cost * fall * rising
+
+    spare = (0, len(rising) - len(keys))
+    first = np.pad([start[group][name] for group, name in keys], spare)
+    stiffness = [STIFFNESS[group] for group, _ in keys]
+    stiffness = np.pad(stiffness, spare, constant_values=RELATION_STIFFNESS)
+    shared, by_relation = parts(_minimise(objective, first, stiffness, importance.sum()))
+    fitted = {group: dict(start[group]) for group in (*groups, "by_relation") if group in start}
+    for (group, name), weight in zip(keys, shared, strict=True):
+        fitted[group][name] = weight
+    for name, weights in zip(names, by_relation.T, strict=True):
+        fitted["by_relation"][name] = np.bincount(asked, weights, num_relations).astype(np.float32)
+    return fitted
+
+
+def _term(key: Key, start: Params, samples: Samples) -> np.ndarray:
+    """[question, place]"""
+    group, name = key
+    content = {name} & start.get("if_new", {}).keys()
+    alone = init_mix([name], len(start["by_relation"][name]), content)
+    alone["weights"][name] = np.float32(0)
+    alone.setdefault(group, {})[name] = np.float32(1)
+    return _logits(alone, samples)
+
+
+def fit_calibration(mix: Params, samples: Samples, importance: np.ndarray) -> np.ndarray:
+    """Of each question's answers, against as many candidates drawn evenly from their kind."""
+    logits, drawn_from = _logits(mix, samples), samples.right_kind * samples.stands_for
+    log_ratios: Any = logits - log_total(logits, samples.stands_for, np)
+    log_ratios += np.log(np.maximum(drawn_from.sum(1, keepdims=True), 1))
+    true = _normalise((samples.labels & samples.right_kind).astype(np.float32))
+    false = _normalise(~samples.labels * drawn_from)
+    # A question counts only if it has both, so that the odds stay even.
+    counts = (importance * true.sum(1) * false.sum(1))[:, None]
+    true, false = (counts * true).ravel(), (counts * false).ravel()
+    units = ({"calibration": unit} for unit in np.eye(len(mix["calibration"]), dtype=np.float32))
+    terms = np.stack([calibrated_log_odds(one, log_ratios, samples.degrees, np) for one in units])
+    terms = terms.reshape(len(terms), -1)
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = (point.astype(np.float32)[:, None] * terms).sum(0)
+        if_false = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
+        losses = (true + false) * if_false - true * odds
+        errors = (true + false) * np.exp(odds - if_false) - true
+        return losses.sum(dtype=float), (terms * errors).sum(1, dtype=float)
+
+    return _minimise(objective, mix["calibration"], CALIBRATION_STIFFNESS, importance.sum())
+
+
+def _logits(mix: Params, samples: Samples) -> Any:
+    return mix_logits(mix, samples.evidence, samples.relations, samples.degrees, np)
+
+
+def _normalise(weights: np.ndarray) -> np.ndarray:
+    return weights / np.maximum(weights.sum(1, keepdims=True), 1e-9)
+
+
+def _minimise(objective: Objective, start: np.ndarray, stiffness: Any, size: float) -> np.ndarray:
+    """With a pull back to the `start`. The objective is a sum over `size` questions."""
+
+    def mean(point: np.ndarray) -> tuple[float, np.ndarray]:
+        (loss, slope), moves = objective(point), point - start
+        pull = stiffness * moves
+        return (loss + pull @ moves / 2) / max(size, 1), (slope + pull) / max(size, 1)
+
+    first = start.astype(float)
+    found = scipy.optimize.minimize(mean, first, jac=True, method="L-BFGS-B", options=SEARCH)
+    return found.x.astype(np.float32)

@@ -1,0 +1,104 @@
+"""Scores validation questions, and keeps a sample of each one's candidates that stands for all."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from kg_gcnr_jax.dataset.answer_sets import AnswerSets
+from kg_gcnr_jax.networks.mix import (
+    Evidence,
+)
+from kg_gcnr_jax.networks.scorer import Params
+from kg_gcnr_jax.ranking.ranker import Request, Scored
+from kg_gcnr_jax.ranking.shortlists import Shortlisting
+from kg_gcnr_jax.sampling.spreading import Weighted, in_rows
+from kg_gcnr_jax.training.run import Run
+
+LEADERS = 96  # A question's sample has its answers and best rivals, and then some of the rest.
+PLACES, ALL_PLACES = (128, 256), 2**17  # Of one sample, and what all together aim for.
+LEAST_QUESTIONS = 1024  # Gathered even when time is up; as many as the quick config takes.
+
+
+class Samples(NamedTuple):
+    """Of each question's candidates."""
+
+    evidence: Evidence
+    stands_for: Any  # [question, place]: how many candidates this one represents; 0 for padding.
+    labels: Any
+    relations: Any
+    degrees: Any
+    right_kind: Any  # [question, place]: whether the candidate suits the relation.
+
+
+def gather(
+    run: Run, params: Params, questions: AnswerSets, time_is_up: Callable[[], bool]
+) -> Samples:
+    asked = _with_few_answers(questions, run.rng("mix"))
+    answers = np.split(asked.answers, asked.offsets[1:-1])
+    including = Weighted.padded(answers, answers).nodes
+    # A node with no edge and no row is a candidate only because validation names it: no evidence.
+    linked = run.view.graph.degrees[: run.dataset.num_candidates] > 0
+    if (unlisted := run.dataset.content.unlisted) is not None:
+        linked |= ~unlisted
+    sample, gathered = functools.partial(_sample, run, asked.only(linked[asked.answers])), []
+    request = Request(asked.heads, asked.relations, shortlisting=Shortlisting(including))
+    for batch in run.ranker(params).map(sample, *request):
+        gathered.append(batch)
+        if time_is_up() and len(gathered) * len(batch.labels) >= LEAST_QUESTIONS:
+            break
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *gathered)
+
+
+def _sample(run: Run, questions: AnswerSets, scored: Scored) -> Samples:
+    count, queries, listed = len(scored.rows), scored.batch.queries, scored.shortlist
+    asked = questions[np.resize(scored.rows, len(scored.scores))]
+    is_answer = np.zeros((len(asked), run.dataset.num_candidates), bool)
+    is_answer[asked.owners, asked.answers], is_rival = True, ~is_answer
+    run.valid.mask_answers(is_rival, asked.heads, asked.relations)
+    shown = listed.of(is_answer) & scored.allowed
+    allowed = shown | listed.of(is_rival) & scored.allowed
+    order = np.where(shown, np.inf, np.where(allowed, scored.scores, -np.inf))
+    places = int(np.clip(ALL_PLACES // len(questions), *PLACES))
+    starts, widths = (np.pad(x, (0, places - len(x))) for x in _bands(order.shape[1], places))
+    draws = run.rng("mix", 1 + scored.rows[0]).random((len(order), places))
+    columns = in_rows(np.argsort(-order, axis=1), starts + (draws * widths).astype(int))
+
+    def pick(values: Any) -> np.ndarray:
+        return np.take_along_axis(values, columns, 1)[:count]
+
+    stands_for = widths * pick(
+        allowed if listed.stands_for is None else allowed * listed.stands_for
+    )
+    return Samples(
+        jax.tree.map(pick, scored.evidence),
+        stands_for,
+        pick(shown) & (stands_for > 0),
+        queries.relations[:count],
+        queries.degrees[:count],
+        pick(listed.of(run.view.right_kinds(asked.heads, asked.relations)[1])),
+    )
+
+
+def _with_few_answers(questions: AnswerSets, rng: np.random.Generator) -> AnswerSets:
+    """At most half of the leaders' places go to answers, drawn at random."""
+    owners = questions.owners
+    places = np.argsort(np.argsort(owners + rng.random(len(owners)))) - questions.offsets[owners]
+    return questions.only(places < LEADERS // 2)
+
+
+def _bands(size: int, places: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first rank and the width of each band of ranks, from which one candidate is drawn.
+
+    Bands widen with the rank. An even sample would seldom hold any of the strong rivals.
+
+    >>> starts, widths = _bands(100_000, 128)
+    >>> len(starts), int(widths[:LEADERS].max()), int(widths.sum())
+    (128, 1, 100000)
+    """
+    widening = np.geomspace(LEADERS, max(size, LEADERS), places - LEADERS + 1).round()
+    edges = np.maximum(np.append(np.zeros(LEADERS), widening), np.arange(places + 1))
+    edges = np.unique(np.minimum(edges, size)).astype(int)
+    return edges[:-1], np.diff(edges).astype(np.float32)
