@@ -1,12 +1,12 @@
 """Runs the peers and kg-gcnr in turn, on the same cores and data, and prints the ratios.
 
-python benchmarks/beside_peers.py --data FOLDER [--rows convolution,top_k]
+python benchmarks/beside_peers.py --data FOLDER [--rows gowalla,top_k] [--tools ALS] [--plot FILE]
 
-FOLDER holds the data folders lastfm, movielens-random, fb15k-237 and wn18rr. The peers are
-installed under the user's cache folder, where their learning curves are kept too.
+FOLDER holds a data folder for each race in `peers/races.py`. The peers are installed under the
+user's cache folder, where their results are kept too. AnyBURL needs Java, and `--anyburl JAR`.
 """
 
-import functools
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -14,18 +14,19 @@ from typing import NamedTuple
 import jax
 import numpy as np
 from absl import app, flags
-from peers import convolution, interests, races
+from peers import convolution, interests, plot, races
 from peers.environments import ask
-from timing import seconds, steady_seconds
+from timing import steady_seconds
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.evaluation import baselines
 
 _DATA = flags.DEFINE_string("data", None, "The folder of the data folders.", required=True)
 _MINUTES = flags.DEFINE_float("minutes", 15, "The longest that a peer trains.")
 _ROWS = flags.DEFINE_list("rows", None, "Those to run; by default, all.")
 
-RACERS = {"recbole": ("KGCN", "KGIN", "RippleNet"), "pykeen": ("ComplEx", "CompGCN")}
+_TOOLS = flags.DEFINE_list("tools", None, "The peers to race; by default, all.")
+_JAR = flags.DEFINE_string("anyburl", "AnyBURL-23-1.jar", "AnyBURL's jar.")
+_PLOT = flags.DEFINE_string("plot", None, "A file to draw the races in.")
 
 
 class Row(NamedTuple):
@@ -35,16 +36,28 @@ class Row(NamedTuple):
     theirs: float
 
 
-def race(peer: str, name: str) -> Iterator[Row]:
-    data, bests = Path(_DATA.value, name), {}
-    for model in RACERS[peer]:
-        words = ("curve", races.handed_over(data), model, 60 * _MINUTES.value)
-        curve = ask(peer, f"with_{peer}.py", *words, keep=True)["curve"]
-        bests[model] = spent, figure = max(curve, key=lambda point: point[1])
-        print(f"  {name}, {model}: {figure:.4f} after {spent:.0f} s, of {curve[-1][0]:.0f} s")
-    model = max(bests, key=lambda model: bests[model][1])
-    ours, how = races.time_to(bests[model][1], data)
-    yield Row(f"{name}, to {bests[model][1]:.4f} ({how})", ours, model, bests[model][0])
+def race(name: str, after_demo: Path) -> list[races.Point]:
+    """Prints how soon we reach each peer's best figure."""
+    data, jar = Path(_DATA.value, name), str(Path(_JAR.value).absolute())
+    points = ours = list(races.our_points(data, after_demo))
+    for _, settings, spent, figure in ours:
+        print(f"{name}, {settings}: {figure:.4f} in {spent:.1f} s", flush=True)
+    for tool in races.RACES[name].peers:
+        if _TOOLS.value is None or tool in _TOOLS.value:
+            theirs = races.peer_points(tool, data, _MINUTES.value, jar)
+            best, points = plot.front(theirs)[-1], points + theirs
+            ours_spent = min(
+                (one.seconds for one in ours if one.figure >= best.figure), default=np.inf
+            )
+            tell(
+                Row(f"{name}, to {best.figure:.4f} {best.settings}", ours_spent, tool, best.seconds)
+            )
+    return points
+
+
+def tell(row: Row) -> None:
+    work, ours, peer, theirs = row
+    print(f"{work}: {ours:.3g} s; {peer} {theirs:.3g} s; {theirs / ours:.2f}x", flush=True)
 
 
 def interest_epoch() -> Iterator[Row]:
@@ -68,7 +81,7 @@ def ranking() -> Iterator[Row]:
     config = kg.get_config("quick", {"pretrain.steps": 10})
     model = kg.train(kg.read(data), config, verbose=False)
     theirs = ask("pykeen", "with_pykeen.py", "ranking", races.handed_over(data))["seconds"]
-    ours = steady_seconds(lambda: races.validation_figure(model), 1, warm_up=1)
+    ours = steady_seconds(lambda: races.validation_figure(model, "mrr"), 1, warm_up=1)
     yield Row("filtered evaluation of fb15k-237's valid part", ours, "DistMult", theirs)
 
 
@@ -83,39 +96,24 @@ def top_k() -> Iterator[Row]:
     yield Row("top 10 of 100,000 for 1,024 queries", ours, "the bare matmul", theirs)
 
 
-def simpler_methods() -> Iterator[Row]:
-    """Where a peer wins, at a lower accuracy."""
-    dataset = kg.read(Path(_DATA.value, "lastfm"))
-    model = kg.train(dataset, verbose=False)
-    ranker, users = model.ranker("answers"), dataset.users.ids
-    fit = seconds(lambda: baselines.Ease(baselines.likes_of(ranker.view)) and None)
-    yield Row("training on lastfm", model.history[-1]["seconds"], "EASE, one fit", fit)
-    nodes = ranker.vectors.nodes
-    vectors = (nodes[dataset.users.start : dataset.users.stop], nodes[: dataset.items.stop])
-    ours = steady_seconds(lambda: model.recommend(users=users), 1, warm_up=1)
-    yield Row(
-        "lists for lastfm's users",
-        ours,
-        "plain vectors",
-        steady_seconds(lambda: kg.ops.eip_top_k(*vectors, 10)),
-    )
-
-
 ROWS = {
     "interests": interest_epoch,
     "convolution": convolutions,
     "ranking": ranking,
     "top_k": top_k,
-    "simpler": simpler_methods,
-    **{name: functools.partial(race, "recbole", name) for name in ("lastfm", "movielens-random")},
-    **{name: functools.partial(race, "pykeen", name) for name in ("fb15k-237", "wn18rr")},
 }
 
 
 def main(_: list[str]) -> None:
-    for name in _ROWS.value or ROWS:
-        for work, ours, peer, theirs in ROWS[name]():
-            print(f"{work}: {ours:.3g} s; {peer} {theirs:.3g} s; {theirs / ours:.2f}x", flush=True)
+    names, points = _ROWS.value or [*ROWS, *races.RACES], {}
+    for row in (row for name in names if name in ROWS for row in ROWS[name]()):
+        tell(row)
+    if raced := [name for name in names if name not in ROWS]:
+        with tempfile.TemporaryDirectory() as caches:
+            print(f"the demo, on a new installation: {races.demo_seconds(Path(caches)):.1f} s")
+            points = {name: race(name, Path(caches)) for name in raced}
+    if _PLOT.value:
+        plot.draw(points, Path(_PLOT.value))
 
 
 if __name__ == "__main__":

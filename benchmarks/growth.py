@@ -1,6 +1,6 @@
 """How time and memory grow: from 1 to 10 million interactions, and with crowded corners.
 
-python benchmarks/growth.py --workdir FOLDER [--cases small,large,corners]
+python benchmarks/growth.py --workdir FOLDER [--cases small,large,corners,wide]
 
 Users and items belong to planted communities, and all degrees are skewed.
 """
@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow
 import pyarrow.csv
 from absl import app, flags
+from shortlists import compared
 from timing import peak_gibibytes, run_of, steady_seconds, training_rate
 
 import kg_gcnr_jax as kg
@@ -23,7 +24,7 @@ from kg_gcnr_jax.ranking.lists import best
 from kg_gcnr_jax.ranking.ranker import Scored
 
 _WORKDIR = flags.DEFINE_string("workdir", None, "For the data and the runs.", required=True)
-_CASES = flags.DEFINE_list("cases", ["small", "large", "corners"], "Which to run.")
+_CASES = flags.DEFINE_list("cases", ["small", "large", "corners", "wide"], "Which to run.")
 _MINUTES = flags.DEFINE_list("minutes", ["1.5", "6"], "The budgets of small and large.")
 
 COMMUNITY, LOYALTY = 300, 0.8  # Its items, and the share of draws that stay in it.
@@ -32,10 +33,10 @@ JUDGED_USERS = 1000
 Tables = dict[str, dict[str, np.ndarray]]
 
 
-def planted(interactions: int, relations: int = 20) -> Tables:
+def planted(interactions: int, relations: int = 20, items: int = 0) -> Tables:
     """A node for every ten interactions, and a fact for every two."""
     rng, nodes = np.random.default_rng(0), interactions // 10
-    users, items, entities = nodes // 2, nodes * 3 // 10, nodes // 5
+    users, items, entities = nodes // 2, items or nodes * 3 // 10, nodes // 5
     communities = items // COMMUNITY
 
     def skewed(size: int, count: int, power: float) -> np.ndarray:
@@ -150,12 +151,24 @@ def cornered(work: Path) -> dict[str, float]:
     return found | answer_times(model, model.dataset.users.ids[::101]) | {"that user, ms": crowded}
 
 
+def widened(work: Path) -> dict[str, float]:
+    """A million items."""
+    data, run = written(planted(5 * 10**6, items=1_050_000), work / "data"), work / "run"
+    found = {
+        "train, GiB": peak_gibibytes("train", "--data", data, "--workdir", run, "--minutes", 2)
+    }
+    model = kg.load(run)
+    found |= {"items": model.dataset.num_candidates} | compared(model, 128)
+    return found | answer_times(model, model.dataset.users.ids[::101])
+
+
 def main(_: list[str]) -> None:
     small, large = _MINUTES.value
     cases = {
         "small": lambda work: grown(10**6, small, work),
         "large": lambda work: grown(10**7, large, work),
         "corners": cornered,
+        "wide": widened,
     }
     for name in _CASES.value:
         found = cases[name](Path(_WORKDIR.value, name))

@@ -15,10 +15,14 @@ RECBOLE = ("recbole==1.2.1", "numpy<2", "scipy<1.13", "pandas<2.2", "setuptools<
 PACKAGES = {
     "recbole": (TORCH, *RECBOLE, "torch-geometric"),
     "pykeen": (TORCH, "pykeen==1.11.1"),
+    # SANSA builds scikit-sparse, which needs SuiteSparse's headers (Debian: libsuitesparse-dev).
+    "classical": ("implicit==0.7.3", "sansa==1.1.0", "scikit-sparse<0.5", "pandas"),
 }
 
 
 def python_of(peer: str) -> Path:
+    if peer not in PACKAGES:
+        return Path(sys.executable)
     folder = HOME / peer
     python, installed = folder / "bin" / "python", folder / "installed"
     if not installed.exists():

@@ -1,14 +1,18 @@
-"""The time that a whole, cold `train` command takes to reach a peer's best validation figure."""
+"""Accuracy against time, from the files to a model that can answer, for each tool."""
 
+import contextlib
 import dataclasses
 import functools
 import os
+import shutil
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-from peers.environments import HOME
+from peers.environments import HOME, ask
 from timing import command, seconds
 
 import kg_gcnr_jax as kg
@@ -18,8 +22,52 @@ from kg_gcnr_jax.evaluation import methods
 from kg_gcnr_jax.evaluation.evaluation import evaluate
 from kg_gcnr_jax.evaluation.held_out import HeldOut
 
-# Tried in turn, until one is accurate enough.
-LADDER = (("--config", "quick"), *(("--minutes", minutes) for minutes in (0.5, 1, 2, 4)))
+OURS = "kg-gcnr"
+QUICK = ("--config", "quick")
+CACHES = ("JAX_COMPILATION_CACHE_DIR", "NUMBA_CACHE_DIR")
+ANYBURL_SECONDS = (100, 1000)
+
+
+class Race(NamedTuple):
+    metric: str  # On the valid part.
+    peers: tuple[str, ...]
+    minutes: tuple[float, ...]  # Our budgets, after the quick config.
+
+
+class Point(NamedTuple):
+    tool: str
+    settings: str
+    seconds: float
+    figure: float
+
+
+_RECBOLE = ("KGIN", "KGCN", "RippleNet")
+RACES = {
+    "lastfm": Race("ndcg@10", ("EASE", "ALS", "SANSA", *_RECBOLE), (0.5,)),
+    "movielens-random": Race("ndcg@10", ("EASE", "ALS", "SANSA", *_RECBOLE), (0.5,)),
+    # EASE would invert a matrix of 2.5 or 6.7 GB here. SANSA is its sparse form.
+    "gowalla": Race("recall@20", ("ALS", "SANSA"), (0.4,)),
+    "amazon-book": Race("recall@20", ("ALS", "SANSA"), (0.4,)),
+    "fb15k-237": Race("mrr", ("AnyBURL", "ComplEx", "CompGCN"), (0.25, 0.5, 1)),
+    "wn18rr": Race("mrr", ("AnyBURL", "ComplEx", "CompGCN"), (0.25, 0.5, 1)),
+}
+
+
+def peer_points(tool: str, data: Path, minutes: float, jar: str) -> list[Point]:
+    """`minutes` is the longest that a neural peer trains, and `jar` is AnyBURL's."""
+    folder = handed_over(data)
+    if tool in ("EASE", "ALS", "SANSA"):
+        words = (folder, tool, RACES[data.name].metric)
+        trials = ask("classical", "with_classical.py", *words, keep=True)["trials"]
+        return [Point(tool, str(one["settings"]), one["seconds"], one["figure"]) for one in trials]
+    if tool == "AnyBURL":
+        peer, words = "anyburl", (folder, jar, *ANYBURL_SECONDS)
+    else:
+        peer, words = (
+            "recbole" if tool in _RECBOLE else "pykeen",
+            ("curve", folder, tool, 60 * minutes),
+        )
+    return [Point(tool, "", *at) for at in ask(peer, f"with_{peer}.py", *words, keep=True)["curve"]]
 
 
 def handed_over(data: Path) -> Path:
@@ -48,23 +96,32 @@ def handed_over(data: Path) -> Path:
     return folder
 
 
-def validation_figure(model: kg.Model) -> float:
-    """NDCG@10 or MRR. As for the peers, the test part is not even a filter."""
+def validation_figure(model: kg.Model, metric: str) -> float:
+    """As for the peers, the test part is not even a filter."""
     model = dataclasses.replace(model, dataset=dataclasses.replace(model.dataset, test=Edges.of()))
     held = HeldOut("valid", model.ranker("valid"), model.dataset.valid, Edges.of())
-    metrics = evaluate(held, 10, {methods.MODEL: methods.model}).judged.metrics(10)
-    return metrics["ndcg@10" if model.dataset.task.judges_lists else "mrr"]
+    k = int(metric.partition("@")[2] or 10)
+    return evaluate(held, k, {methods.MODEL: methods.model}).judged.metrics(k)[metric]
 
 
-def time_to(target: float, data: Path) -> tuple[float, str]:
-    """The seconds of the first rung that reaches `target`, and its flags and figure."""
-    for flags in LADDER:
+def with_caches_in(folder: Path) -> contextlib.AbstractContextManager:
+    return mock.patch.dict(os.environ, {name: str(folder / name) for name in CACHES})
+
+
+def demo_seconds(caches: Path) -> float:
+    """On a new installation, whose caches it leaves in a folder."""
+    with with_caches_in(caches):
+        return seconds(lambda: command("demo"))
+
+
+def our_points(data: Path, after_demo: Path) -> Iterator[Point]:
+    """Each run starts from the caches that the demo left, and so has never seen this data."""
+    race = RACES[data.name]
+    for flags in (QUICK, *(("--minutes", minutes) for minutes in race.minutes)):
         with tempfile.TemporaryDirectory() as scratch:
-            run, caches = Path(scratch, "run"), ("JAX_COMPILATION_CACHE_DIR", "NUMBA_CACHE_DIR")
-            with mock.patch.dict(os.environ, {name: f"{scratch}/{name}" for name in caches}):
+            run, caches = Path(scratch, "run"), shutil.copytree(after_demo, Path(scratch, "caches"))
+            with with_caches_in(caches):
                 words = ("train", "--data", data, "--workdir", run, *flags)
                 spent = seconds(functools.partial(command, *words))
-            figure = validation_figure(kg.load(run))
-        if figure >= target:
-            return spent, f"{figure:.4f} with {flags[0]} {flags[1]}"
-    return np.inf, f"only {figure:.4f}"
+            figure = validation_figure(kg.load(run), race.metric)
+        yield Point(OURS, " ".join(map(str, flags)), spent, figure)

@@ -37,6 +37,7 @@ def set_up(folder: Path, name: str):
             "kg": ["head_id", "relation_id", "tail_id"],
             "link": ["item_id", "entity_id"],
         },
+        "kg_reverse_r": name == "KGIN",  # As its paper has it: each fact in both directions.
         "metrics": ["NDCG"],
         "valid_metric": "NDCG@10",
         "eval_batch_size": 2**18,

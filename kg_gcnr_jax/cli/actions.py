@@ -46,13 +46,14 @@ def train(given: Given) -> None:
     from kg_gcnr_jax.training.choices import resolve
     from kg_gcnr_jax.training.run import Run
     from kg_gcnr_jax.training.runtime import hosts
-    from kg_gcnr_jax.training.runtime.workdirs import require_same_finished
+    from kg_gcnr_jax.training.runtime.workdirs import config_to_go_on_with, require_same_finished
 
     hosts.join(config.devices)  # A missing accelerator is told before the data is read.
     tables = {role: getattr(given, role) for role in ROLES}
     dataset = kg.read(given.data, **tables, **config.data.to_dict())
     dataset = kg.with_events(dataset, given.events) if given.events else dataset
     if is_finished(given.workdir):
+        config = config_to_go_on_with(given.workdir, config)
         require_same_finished(given.workdir, Run(dataset, resolve(config, dataset)).identity)
         show(f"{given.workdir} holds the finished model of this data and these settings.")
         return

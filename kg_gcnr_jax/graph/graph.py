@@ -102,7 +102,9 @@ class Graph(NamedTuple):
         """Each node's first edge and its number of edges. The overlay's follow the base's."""
         starts = self.of_nodes(lambda lists: lists.offsets[:-1], nodes)
         degrees = self.of_nodes(lambda lists: lists.offsets[1:], nodes) - starts
-        return starts + len(self.base.neighbours) * self._find(nodes)[0], degrees
+        if len(self.overlay_nodes):
+            starts += len(self.base.neighbours) * self._find(nodes)[0]
+        return starts, degrees
 
     def edges_from(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All edges of some nodes: each one's place in `nodes`, and its number for `of_edges`."""
@@ -134,7 +136,7 @@ class Graph(NamedTuple):
     def _find(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Whether each node is in the overlay, and where in `overlay_nodes` it would be."""
         places = np.searchsorted(self.overlay_nodes, nodes)
-        return places < np.searchsorted(self.overlay_nodes, nodes, "right"), places
+        return self.overlay_nodes.take(places, mode="clip") == nodes, places
 
 
 def build_graph(

@@ -12,11 +12,12 @@ from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.graph.device import capacity
 from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ops.inputs import Queries
-from kg_gcnr_jax.sampling.spreading import in_rows
+from kg_gcnr_jax.sampling.spreading import in_rows, padded_rows
 
 # A short vector cannot score high. So in a larger catalogue, the embedding score searches the
 # longest alone. Other evidence can still put any candidate on a shortlist.
 MOST_SEARCHED = 2**17
+GROUP = 8  # Candidates. It divides every capacity.
 ROOM_PER_QUERY = 2048  # For its shortlist, where the vectors are looked up one by one.
 
 
@@ -66,10 +67,15 @@ class Matching:
         return self._scores(*self.catalogue.whole)
 
     def leaders(self, most: int) -> np.ndarray:
-        """[query, place]: the best candidates that the graph lacks."""
+        """[query, place]: about the `most` best candidates that the graph lacks; -1 pads."""
         rows = self.catalogue.searched.rows
-        scores = np.where(self._known_at(rows), np.float32(np.inf), -self._searched)
-        return rows[np.argpartition(scores, most, axis=1)[:, :most]] % self.catalogue.size
+        scores = self._searched.copy()
+        scores.ravel()[np.flatnonzero(self._known_at(rows))] = -np.inf
+        # Few leaders share a group, so the groups' best give nearly the same cut, far sooner.
+        peaks = scores.reshape(len(scores), GROUP, -1).max(1)
+        cuts = np.partition(peaks, -most)[:, -most]
+        found = [rows[np.flatnonzero(own > cut)] for own, cut in zip(scores, cuts, strict=True)]
+        return padded_rows(found, -1)
 
     def at(self, columns: np.ndarray) -> np.ndarray:
         """The scores of [query, place] candidates."""
@@ -93,7 +99,10 @@ class Matching:
 
     def _known_at(self, rows: np.ndarray) -> np.ndarray:
         """Padding counts as known."""
-        return self.known.take(rows, axis=1, mode="clip") | (rows >= self.catalogue.size)
+        size = self.catalogue.size
+        if len(rows) == capacity(size) and rows is self.catalogue.whole.rows:
+            return np.pad(self.known, ((0, 0), (0, len(rows) - size)), constant_values=True)
+        return self.known.take(rows, axis=1, mode="clip") | (rows >= size)
 
 
 @jit(0, one_core=True)

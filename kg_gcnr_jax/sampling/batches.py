@@ -21,7 +21,7 @@ from kg_gcnr_jax.sampling.findings import Findings, Standing, Standings
 from kg_gcnr_jax.sampling.interests import sample_queries
 from kg_gcnr_jax.sampling.peers import PeerWalk
 from kg_gcnr_jax.sampling.pruning import NOMINEE_ROOM
-from kg_gcnr_jax.sampling.spreading import Weighted
+from kg_gcnr_jax.sampling.spreading import Weighted, padded_rows
 from kg_gcnr_jax.sampling.subgraphs import (
     NodeBuffers,
     SubgraphShape,
@@ -192,7 +192,7 @@ class BatchBuilder:
         graph, asked = self.graph, [*zip(heads, relations, strict=True)]
         counts = [graph.repeat_feature(*one, REPEAT_COLUMNS.fading_count) for one in asked]
         size, items = self.dataset.num_candidates, [graph.answers(*one) for one in asked]
-        owned = Weighted.padded(items, counts)
+        owned = Weighted(padded_rows(items, 0), padded_rows(counts, 0))
         return owned.times(owned.nodes < size)
 
     def _newcomers(self, relations: np.ndarray) -> Newcomers:

@@ -24,7 +24,7 @@ PEERS = "peers"  # When completing: the candidate answers heads that are like th
 CROWD = "crowd"  # When recommending: it is like many items that anyone has, so each says less.
 LIKED = "liked"  # When recommending: the usual number of likes of the items that it is like.
 
-MOST_HISTORY, MOST_PEERS, MOST_TASTE = 128, 256, 300
+MOST_HISTORY, MOST_PEERS, MOST_TASTE, MOST_REACHED = 128, 256, 300, 4096
 WIDEST = 96  # Edges that are followed from a peer.
 FAINT_SHARE = 2e-4  # Of a candidate's usual sum of squared cosines. Less likeness counts little.
 FAINT_PEERS = 0.05  # The same for `PEERS`, as a sum of squared cosines.
@@ -123,12 +123,12 @@ class ContentQuestions:
         # The head is its own nearest peer, even if it is new, and no item leads back to it.
         own = (walk.history.weights * rarities.take(walk.history.nodes, mode="clip")).sum(1)
         peers = walk.peers.beside(Weighted.of(walk.heads).times(own[:, None]))
-        items = over_edges(walk.graph, peers, walk.heads, walk.relations, WIDEST)
+        items = over_edges(walk.graph, peers, walk.heads, walk.relations, WIDEST, MOST_REACHED)
         return items.times(rarities.take(items.nodes, mode="clip")).heaviest(MOST_TASTE).as_shares()
 
     def _answers_of(self, peers: Weighted) -> Weighted:
         asked = (peers.heaviest(MOST_PEERS), self.walk.heads, self.walk.relations)
-        return over_edges(self.walk.graph, *asked, WIDEST).times(1 / FAINT_PEERS)
+        return over_edges(self.walk.graph, *asked, WIDEST, MOST_REACHED).times(1 / FAINT_PEERS)
 
     @functools.cached_property
     def _like_history(self) -> dict[str, Weighted]:

@@ -26,20 +26,18 @@ class PeerWalk:
     def history(self) -> Weighted:
         """The head's known answers. With times, the later count for more."""
         asked = (Weighted.of(self.heads), self.heads, self.relations)
-        answers = over_edges(self.graph, *asked, WIDEST_HEAD, self.timed)
-        return answers.heaviest(MOST_HISTORY).as_shares()
+        return over_edges(self.graph, *asked, WIDEST_HEAD, MOST_HISTORY, self.timed).as_shares()
 
     @functools.cached_property
     def peers(self) -> Weighted:
         """Those with the likest histories, weighted by what they share: a rare item says more."""
-        inverses = self.graph.inverse(self.relations)
-        found = over_edges(self.graph, self.history, self.heads, inverses, WIDEST)
-        return found.heaviest(MOST_PEERS, by=found.weights * self._sizes(found) ** -0.25)
+        asked = (self.heads, self.graph.inverse(self.relations))
+        found = over_edges(self.graph, self.history, *asked, WIDEST, MOST_REACHED)
+        sizes = np.maximum(self.graph.spans(found.nodes)[1], 1).astype(np.float32)
+        return found.heaviest(MOST_PEERS, by=found.weights / np.sqrt(np.sqrt(sizes)))
 
     def evidence(self) -> Weighted:
         """How much of the walk ends at each candidate; 1 is faint."""
-        reached = over_edges(self.graph, self.peers, self.heads, self.relations, WIDEST)
-        return reached.heaviest(MOST_REACHED).as_shares().times(1 / FAINT_SHARE)
-
-    def _sizes(self, peers: Weighted) -> np.ndarray:
-        return np.maximum(self.graph.spans(peers.nodes)[1], 1).astype(np.float32)
+        asked = (self.peers, self.heads, self.relations)
+        reached = over_edges(self.graph, *asked, WIDEST, MOST_REACHED)
+        return reached.as_shares().times(1 / FAINT_SHARE)

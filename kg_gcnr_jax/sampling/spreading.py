@@ -8,8 +8,10 @@ import numpy as np
 from kg_gcnr_jax.caches import CachedLoop
 from kg_gcnr_jax.dataset.content import Matrix
 from kg_gcnr_jax.graph.graph import Graph
+from kg_gcnr_jax.sampling.walks import BINS, choose
 
 _compiled = functools.partial(CachedLoop, nogil=True, fastmath=True, error_model="numpy")
+_ONE = np.float32(1)
 _TINY = np.float32(1e-30)  # Marks a node as met, whatever its weight.
 
 
@@ -22,13 +24,6 @@ class Weighted(NamedTuple):
     @classmethod
     def of(cls, heads: np.ndarray) -> Self:
         return cls(np.array(heads, np.int32)[:, None], np.ones((len(heads), 1), np.float32))
-
-    @classmethod
-    def padded(cls, nodes: list[np.ndarray], weights: list[np.ndarray]) -> Self:
-        found = _empty(len(nodes), max(1, *map(len, nodes)))
-        for query, own in enumerate(nodes):
-            found.nodes[query, : len(own)], found.weights[query, : len(own)] = own, weights[query]
-        return cls(*found)
 
     def heaviest(self, most: int, by: np.ndarray | None = None) -> Self:
         if self.nodes.shape[1] <= most:
@@ -64,6 +59,18 @@ class Weighted(NamedTuple):
         return np.where(best.weights > 0, best.nodes, -1)
 
 
+def padded_rows(rows: list[np.ndarray], padding: float) -> np.ndarray:
+    """Lists of unequal length, as one array.
+
+    >>> padded_rows([np.array([4, 5]), np.array([6])], -1).tolist()
+    [[4, 5], [6, -1]]
+    """
+    table = np.full((len(rows), max(1, *map(len, rows))), padding, rows[0].dtype)
+    for place, row in enumerate(rows):
+        table[place, : len(row)] = row
+    return table
+
+
 def in_rows(values: np.ndarray, places: np.ndarray) -> np.ndarray:
     """Each row's values at its own places. Twice as fast as `np.take_along_axis`."""
     return values.take(places + values.shape[1] * np.arange(len(values))[:, None], mode="clip")
@@ -83,23 +90,39 @@ def over_edges(
     heads: np.ndarray,
     relations: np.ndarray,
     widest: int,
+    most: int,
     fades: bool = False,
 ) -> Weighted:
     """One step along each query's relation, never to its head, by the root of a sender's fan-out.
 
-    Of a sender with over `widest` edges, about that many are taken at even gaps. With `fades`, an
-    edge counts less for each later one of its sender.
+    Of a sender with over `widest` edges, about that many are taken at even gaps. About the `most`
+    heaviest receivers are kept. With `fades`, an edge counts less for each later one of its sender.
     """
     starts, degrees = graph.spans(senders.nodes)
     degrees = degrees * (senders.weights > 0)
-    width = min(int(np.minimum(degrees, widest).sum(1).max()), graph.spare_node + 1)
-    found = _empty(len(heads), width + 1)
+    room = min(int(np.minimum(degrees, widest).sum(1).max()), graph.spare_node + 1) + 1
+    found, met = _empty(len(heads), min(room, most)), _Met.empty(room, graph.spare_node + 1)
     lists = tuple((of.neighbours, of.relations, of.shares, of.lags) for of in graph[:2])
     asked = np.array([heads, relations], np.int32)
-    settings = (widest, fades, graph.spare_node + 1)
-    return _trimmed(
-        found, _over_edges(lists, starts, degrees, senders.weights, asked, *settings, found)
-    )
+    width = _over_edges(lists, starts, degrees, senders.weights, asked, widest, fades, met, found)
+    return _trimmed(found, width)
+
+
+class _Met(NamedTuple):
+    """Working memory for the nodes that one query's step meets."""
+
+    totals: np.ndarray  # By node.
+    nodes: np.ndarray  # In the order of meeting.
+    scores: np.ndarray  # What `choose` reads and writes.
+    costs: np.ndarray
+    chosen: np.ndarray
+    bins: np.ndarray
+
+    @classmethod
+    def empty(cls, room: int, num_nodes: int) -> Self:
+        nodes, costs, chosen = np.ones((3, room), np.int32)
+        totals, scores = (np.zeros(size, np.float32) for size in (num_nodes, room))
+        return cls(totals, nodes, scores, costs, chosen, np.empty(BINS, np.int64))
 
 
 @_compiled
@@ -111,28 +134,32 @@ def _over_edges(
     asked: np.ndarray,
     widest: int,
     fades: bool,
-    num_nodes: int,
+    met: _Met,
     found: Weighted,
 ) -> int:
     """`lists` are the base's and the overlay's; `starts` number edges as `Graph.spans` does."""
-    totals, in_base, width = np.zeros(num_nodes, np.float32), len(lists[0][0]), 0
+    totals, nodes, in_base, width = met.totals, met.nodes, len(lists[0][0]), 0
     for query in range(len(starts)):
-        head, relation, count = asked[0, query], asked[1, query], 0
+        head, relation, count = asked[0, query], asked[1, query], np.int64(0)
         for place in range(starts.shape[1]):
             start, degree = starts[query, place], degrees[query, place]
             neighbours, relations, shares, lags = lists[int(start >= in_base)]
             start, gap = start - in_base * (start >= in_base), 1 + max(degree - 1, 0) // widest
-            for edge in range(start, start + degree, gap):
-                node = neighbours[edge]
+            weight = weights[query, place] * np.float32(gap)
+            for edge in range(np.uint64(start), np.uint64(start + degree), np.uint64(gap)):
+                node = np.uint32(neighbours[edge])
                 if relations[edge] == relation and node != head:
-                    found.nodes[query, count] = node
+                    nodes[np.uint64(count)] = node
                     count += totals[node] == 0
-                    share = shares[edge] / np.sqrt(1 + lags[edge]) if fades else shares[edge]
-                    totals[node] += weights[query, place] * share * gap + _TINY
+                    share = shares[edge] / np.sqrt(_ONE + lags[edge]) if fades else shares[edge]
+                    totals[node] += weight * share + _TINY
         for place in range(count):
-            node = found.nodes[query, place]
-            found.weights[query, place], totals[node] = totals[node], 0
-        width = max(width, count)
+            met.scores[place], totals[nodes[place]] = totals[nodes[place]], 0
+        kept = choose(met, count, found.nodes.shape[1])
+        for place in range(kept):
+            found.nodes[query, place] = nodes[met.chosen[place]]
+            found.weights[query, place] = met.scores[met.chosen[place]]
+        width = max(width, kept)
     return width
 
 

@@ -72,8 +72,11 @@ def start_walk(graph: Graph, work: Scratch, head: int) -> None:
 
 
 @inner
-def choose(work: Scratch, count: int, budget: int) -> int:
-    """Lists the best positive scores whose costs fit the budget, in linear time."""
+def choose(work: Any, count: int, budget: int) -> int:
+    """Lists the best positive scores whose costs fit the budget, in linear time.
+
+    `work` has the `scores`, `costs`, `chosen` and `bins` of a `Scratch`.
+    """
     bits, costs, bins = work.scores.view(np.int32), work.costs, work.bins
     for index in range(BINS):
         bins[index] = 0

@@ -16,6 +16,7 @@ from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.sampling.rounds import LEAST_COLD, Hiding, held_out_pairs_are_unlinked
 from kg_gcnr_jax.training.encoder_choices import (
+    MANY_INTERACTIONS,
     encoder_questions,
     encoder_settings,
     factorises,
@@ -119,6 +120,8 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
     layers = paths.layers or (3 if num_likes(dataset) else int(np.clip(crossing + 2, 3, 6)))
     # A small target needs few steps, so the time is better spent on keeping more of its answers.
     most_nodes = 1024 if background_asked(dataset, 1.0) else 512
+    if num_likes(dataset) == len(dataset.train) >= MANY_INTERACTIONS and not dataset.task.timed:
+        return _beside_the_walk(paths, layers)
     nodes = paths.nodes or min(most_nodes, 16 * math.ceil((dataset.num_nodes + 1) / 16))
     edges = paths.edges or nodes * (4 if degree < 8 else 8)  # A sparse graph has no more to keep.
     is_deep = layers > 4  # The walk then takes more steps, and each may cost less.
@@ -129,6 +132,14 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
         "walk_steps": layers if is_deep else 3,
         "walk_edges": 2 * edges if is_deep else 8 * edges,
     }
+
+
+def _beside_the_walk(paths: ConfigDict, layers: int) -> dict[str, float]:
+    """Many interactions and nothing else. The walk score reads those, so a small subgraph will do."""
+    nodes = paths.nodes or 192
+    edges = paths.edges or 4 * nodes
+    sizes = {"nodes": nodes, "edges": edges, "walk_edges": 4 * edges}
+    return sizes | {"layers": layers, "walk_steps": 3}
 
 
 def _hidden_share(dataset: Dataset) -> float:

@@ -18,7 +18,10 @@ from kg_gcnr_jax.training.mixing.samples import Samples
 # How hard each group of weights is pulled back to its start.
 STIFFNESS = {"weights": 1.0, "if_kept": 1.0, "if_reached": 3.0, "by_history": 30.0, "if_new": 3.0}
 RELATION_STIFFNESS, CALIBRATION_STIFFNESS = 100.0, 0.3
-# Of a mix that falls as a high embedding score rises, which would bury the best items.
+# A mix that falls as a high embedding score rises would bury the best items. So these sums of
+# weights must not be negative.
+_IF_KEPT = {("weights", "embedding"), ("if_kept", "embedding")}
+RISING = (_IF_KEPT, _IF_KEPT | {("if_reached", "embedding")})
 FALLING_COST = 100.0
 SEARCH = {"maxfun": 90, "maxcor": 60, "ftol": 1e-6}  # Terms overlap, so a long memory pays.
 
@@ -35,8 +38,9 @@ def fit_weights(start: Params, samples: Samples, importance: np.ndarray) -> Para
     terms = np.stack([_term(key, start, samples) for key in keys], axis=1)
     asked, relations = np.unique(samples.relations, return_inverse=True)
     wanted = _normalise(samples.labels.astype(np.float32))
-    rising = np.float32([name == "embedding" and group != "by_history" for group, name in keys])
-    rising = np.pad(rising, (0, len(asked) * len(names)))
+    spare = (0, len(asked) * len(names))  # The weights of the asked relations follow the others.
+    rising = np.float32([[key in sums for key in keys] for sums in RISING])
+    rising = np.pad(rising, ((0, 0), spare))
 
     def parts(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The shared weights, and what each asked relation adds to the first group of them."""
@@ -51,11 +55,10 @@ def fit_weights(start: Params, samples: Samples, importance: np.ndarray) -> Para
         errors = importance[:, None] * (samples.stands_for * np.exp(log_chances) - wanted)
         slopes, of_relations = (terms @ errors[..., None])[..., 0], np.zeros(by_relation.shape)
         np.add.at(of_relations, relations, slopes[:, : len(names)])
-        fall, cost = max(-rising @ point, 0), FALLING_COST * importance.sum()
-        loss = cost * fall**2 - importance @ (wanted * log_chances).sum(1, dtype=float)
-        return loss, np.append(slopes.sum(0, dtype=float), of_relations) - 2 * cost * fall * rising
+        falls, cost = np.maximum(-rising @ point, 0), FALLING_COST * importance.sum()
+        loss = cost * falls @ falls - importance @ (wanted * log_chances).sum(1, dtype=float)
+        return loss, np.append(slopes.sum(0, dtype=float), of_relations) - 2 * cost * falls @ rising
 
-    spare = (0, len(rising) - len(keys))
     first = np.pad([start[group][name] for group, name in keys], spare)
     stiffness = [STIFFNESS[group] for group, _ in keys]
     stiffness = np.pad(stiffness, spare, constant_values=RELATION_STIFFNESS)

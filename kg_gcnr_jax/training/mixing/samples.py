@@ -14,7 +14,7 @@ from kg_gcnr_jax.networks.mix import (
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.ranker import Request, Scored
 from kg_gcnr_jax.ranking.shortlists import Shortlisting
-from kg_gcnr_jax.sampling.spreading import Weighted, in_rows
+from kg_gcnr_jax.sampling.spreading import in_rows, padded_rows
 from kg_gcnr_jax.training.run import Run
 
 LEADERS = 96  # A question's sample has its answers and best rivals, and then some of the rest.
@@ -37,8 +37,7 @@ def gather(
     run: Run, params: Params, questions: AnswerSets, time_is_up: Callable[[], bool]
 ) -> Samples:
     asked = _with_few_answers(questions, run.rng("mix"))
-    answers = np.split(asked.answers, asked.offsets[1:-1])
-    including = Weighted.padded(answers, answers).nodes
+    including = padded_rows(np.split(asked.answers, asked.offsets[1:-1]), -1)
     # A node with no edge and no row is a candidate only because validation names it: no evidence.
     linked = run.view.graph.degrees[: run.dataset.num_candidates] > 0
     if (unlisted := run.dataset.content.unlisted) is not None:

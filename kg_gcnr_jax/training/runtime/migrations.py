@@ -15,28 +15,36 @@ _RETUNED = {
     "pretrain": ("time_share",),
     "embedding": ("triples", "batch_size", "candidates", "dropout", "n3", "steps", "time_share"),
 }
+FIRST_FORMAT = "first_format_version"  # In the description of a run that went on in a later one.
 HOPS_THEN_AND_NOW = (2, 1)  # The default.
+_NOW_CHOSEN_OTHERWISE = ("layers", "nodes", "edges", "walk_steps", "walk_edges", "hidden_share")
 
 
-def with_hops_of_format_1(config: ConfigDict, description: dict[str, Any]) -> ConfigDict:
-    """The hops shape the parameters, so a run goes on under the default that it began with."""
-    hops = (description["config"]["embedding"]["hops"], config.embedding.hops)
-    if description.get("format_version", 1) == 1 and hops == HOPS_THEN_AND_NOW:
-        return get_config(config, {"embedding.hops": hops[0]})
-    return config
+def began_in_format_1(description: dict[str, Any]) -> bool:
+    return description.get(FIRST_FORMAT, description.get("format_version", 1)) == 1
+
+
+def as_begun_in_format_1(config: ConfigDict, description: dict[str, Any]) -> ConfigDict:
+    """A run goes on with the shapes that it began with, where today's defaults give others."""
+    if not began_in_format_1(description):
+        return config
+    then, embedding = description["config"], config.embedding
+    kept = {
+        f"paths.{key}": config.paths[key] or then["paths"][key] for key in _NOW_CHOSEN_OTHERWISE
+    }
+    # With a share of its own, the encoder is never left out.
+    kept["embedding.time_share"] = embedding.time_share or then["embedding"]["time_share"]
+    if (then["embedding"]["hops"], embedding.hops) == HOPS_THEN_AND_NOW:
+        kept["embedding.hops"] = then["embedding"]["hops"]
+    return get_config(config, kept)
 
 
 def settings_from_format_1(config: dict[str, Any], now: ConfigDict) -> dict[str, Any]:
     """With today's value of each setting that a run may go on under."""
-    config = config | {
+    return config | {
         section: config[section] | {key: now[section][key] for key in keys}
         for section, keys in _RETUNED.items()
     }
-    if (config["embedding"]["hops"], now.embedding.hops) == HOPS_THEN_AND_NOW:
-        config["embedding"]["hops"] = now.embedding.hops
-    if config["paths"]["hidden_share"] == 0.08:  # Its own choice for large data; either serves.
-        config["paths"] = config["paths"] | {"hidden_share": now.paths.hidden_share}
-    return config
 
 
 def checkpoint_from_format_1(saved: Snapshot, dataset: Dataset) -> Snapshot:

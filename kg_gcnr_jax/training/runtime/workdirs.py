@@ -16,7 +16,7 @@ from kg_gcnr_jax.inference.saving import require_free
 from kg_gcnr_jax.training.runtime import hosts, identity
 from kg_gcnr_jax.training.runtime.checkpoints import Checkpoints, Snapshot
 from kg_gcnr_jax.training.runtime.logs import Log, logging_to
-from kg_gcnr_jax.training.runtime.migrations import checkpoint_from_format_1, with_hops_of_format_1
+from kg_gcnr_jax.training.runtime.migrations import as_begun_in_format_1, checkpoint_from_format_1
 
 DESCRIPTION, CHECKPOINTS, LOCK = "run.json", "checkpoints", ".lock"
 MOST_NAMED = 6  # Differences, in a refusal.
@@ -33,7 +33,7 @@ def config_to_go_on_with(workdir: Location | None, config: ConfigDict) -> Config
         return config
     with damage_of(str(path)):
         description = json.loads(path.read_bytes())
-        return with_hops_of_format_1(config, description)
+        return as_begun_in_format_1(config, description)
 
 
 @contextlib.contextmanager
@@ -112,5 +112,7 @@ def _require_same(
 
 def _write_description(workdir: Location, description: dict[str, Any]) -> None:
     path = path_of(workdir) / DESCRIPTION
+    if path.exists() and began_in_format_1(json.loads(path.read_bytes())):
+        description = description | {FIRST_FORMAT: 1}
     with contextlib.nullcontext(path) if is_bucket(workdir) else atomic_path(path) as partial:
         partial.write_text(json.dumps(description, indent=1), encoding="utf-8")
