@@ -11,7 +11,7 @@ def get_config() -> ConfigDict:
     config.paths.enabled = True
     config.paths.width = 16
     config.paths.nodes = 128
-    config.paths.steps = 400
+    config.paths.steps = 250
     config.mix.questions = 512
     config.checks.questions = 256
     return config

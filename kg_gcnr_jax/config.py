@@ -1,7 +1,9 @@
 """Finds a config by name or path, applies overrides, and refuses what cannot work."""
 
 import copy
+import functools
 import math
+import operator
 import os
 import runpy
 from collections.abc import Iterator, Mapping
@@ -47,7 +49,10 @@ def get_config(config: ConfigLike = None, overrides: Mapping[str, Any] | None = 
     result = run_file(config_path("default"))
     if isinstance(config, str | os.PathLike):
         config = run_file(config_path(config))
+    known = dict(flatten(result))
     for key, value in [*flatten(config or {}), *flatten(overrides or {})]:
+        if key not in known:
+            require_key(result, key)
         _set(result, key, copy.copy(value))
     _check(result)
     return result
@@ -88,9 +93,9 @@ def run_file(path: Path, function: str = "get_config") -> Any:
 
 
 def _set(config: ConfigDict, key: str, value: Any) -> None:
-    require_key(config, key)
     try:
-        config.update_from_flattened_dict({key: value})
+        *sections, name = key.split(".")
+        functools.reduce(operator.getitem, sections, config)[name] = value
     except TypeError:
         kind = type(dict(flatten(config))[key]).__name__
         raise InputError(f"{key} is {value!r}, but must be of type {kind}.") from None

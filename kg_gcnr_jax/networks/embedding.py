@@ -8,6 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import jraph
+import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
@@ -24,6 +25,7 @@ from kg_gcnr_jax.networks.modules import Modules, shaped
 from kg_gcnr_jax.ops.inputs import Histories, Neighbourhood, Queries, Sample
 
 zeros, ones = nn.initializers.zeros, nn.initializers.ones
+FIRST_SCALE = 0.01  # Of the table, and of the noise in the relations.
 
 
 class EmbeddingScore(nn.Module):
@@ -45,7 +47,7 @@ class EmbeddingScore(nn.Module):
     mesh: Mesh | None = None  # That the table and the node vectors are split over, by rows.
 
     def setup(self) -> None:
-        small, own, kinds = nn.initializers.normal(0.01), self.own, self.num_relations
+        small, own, kinds = nn.initializers.normal(FIRST_SCALE), self.own, self.num_relations
         self.table = self.param("table", small, (self.num_rows, self.width))
         self.relations = self.param("relations", _near_identity, (kinds, self.width))
         self.loop_scores = self.param("loop_scores", zeros, (kinds,))
@@ -283,6 +285,10 @@ def _or(own: nn.Module | None, built_in: type[nn.Module], *fields: Any) -> nn.Mo
     return built_in(*fields) if own is None else own.clone()
 
 
+def identity_relation(width: int) -> np.ndarray:
+    """[1, width]: its complex product with a vector is that vector."""
+    return (np.arange(width)[None] < width // 2).astype(np.float32)
+
+
 def _near_identity(key: Array, shape: tuple[int, int]) -> Array:
-    real = jnp.arange(shape[1]) < shape[1] // 2
-    return jnp.where(real, 1.0, 0.0)[None] + 0.01 * jax.random.normal(key, shape)
+    return identity_relation(shape[1]) + FIRST_SCALE * jax.random.normal(key, shape)

@@ -124,7 +124,9 @@ def _keep_edges(
 ) -> int:
     """Keeps the edges among pinned nodes, then those that bring most of their receiver's inflow."""
     places, found, scores = work.places, work.found, work.scores
-    inflow = np.zeros(kept, np.float32)
+    inflow = work.inflow
+    for place in range(kept):
+        inflow[place] = 0
     spans, count = work.spans, np.int64(0)
     room = spans[0, STOP] - spans[0, START] + EDGES_ON_OFFER * cut.senders.shape[1]
     for turn in range(2 * kept):

@@ -126,5 +126,6 @@ def _scratch(
         costs=np.empty(longest, np.int32),
         chosen=np.empty(longest, np.int32),
         bins=np.empty(walks.BINS, np.int64),
+        inflow=np.empty(shape.nodes, np.float32),
         found=np.empty((3, on_offer), np.int32),
     )

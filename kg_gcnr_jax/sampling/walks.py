@@ -21,7 +21,9 @@ EPSILON = 10.0  # Of Eq. 7. The walk runs on the host, so it cannot use the lear
 BINS = 4096  # Positive float32 values by their leading bits: 16 bins to a doubling.
 BIN_SHIFT = 19  # The bits of a float32 below those.
 
-inner = numba.njit(fastmath=True, error_model="numpy", no_cpython_wrapper=True)  # type: ignore[call-overload]
+# These allocate nothing. Counting references to their many arrays would double the compile time.
+_OPTIONS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+inner = numba.njit(fastmath=True, error_model="numpy", **_OPTIONS)
 
 
 class Scratch(NamedTuple):
@@ -43,6 +45,7 @@ class Scratch(NamedTuple):
     costs: np.ndarray
     chosen: np.ndarray
     bins: np.ndarray
+    inflow: np.ndarray  # By place in the subgraph.
     found: np.ndarray  # [3, edge]: sender, receiver and relation of the edges on offer.
 
 

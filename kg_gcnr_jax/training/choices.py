@@ -135,7 +135,7 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
 
 
 def _beside_the_walk(paths: ConfigDict, layers: int) -> dict[str, float]:
-    """Many interactions and nothing else. The walk score reads those, so a small subgraph will do."""
+    """For many interactions and nothing else, where the walk score sees most of what paths do."""
     nodes = paths.nodes or 192
     edges = paths.edges or 4 * nodes
     sizes = {"nodes": nodes, "edges": edges, "walk_edges": 4 * edges}

@@ -1,10 +1,9 @@
 """Runs the phases in turn inside the budget, and then fits the mix."""
 
-import contextlib
 import functools
 import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Executor
 from typing import NamedTuple
 
 from kg_gcnr_jax.networks.scorer import Params
@@ -13,11 +12,13 @@ from kg_gcnr_jax.training.encoder_choices import factorises
 from kg_gcnr_jax.training.loop import Phase, fit
 from kg_gcnr_jax.training.mixing.mix import fit_mix
 from kg_gcnr_jax.training.phases.embedding import embedding_phase
+from kg_gcnr_jax.training.phases.factors import Factors, best_factors
 from kg_gcnr_jax.training.phases.paths import compile_ahead, path_phase
 from kg_gcnr_jax.training.phases.pretrain import pretrain_phase
 from kg_gcnr_jax.training.phases.start import initial_params, start_from_factors
 from kg_gcnr_jax.training.progress import Progress
 from kg_gcnr_jax.training.run import Run
+from kg_gcnr_jax.training.runtime.checkpoints import Snapshot
 from kg_gcnr_jax.training.schedule import Schedule
 
 # Kept back from a budget: for gathering the mix's questions, then for fitting it and saving.
@@ -37,13 +38,34 @@ class PlannedPhase(NamedTuple):
     is_needed: bool = False  # Even if the time is up before it starts.
 
 
-def run_phases(run: Run, progress: Progress, deadline: float) -> Params:
+def begin(run: Run, progress: Progress, saved: Snapshot | None, beside: Executor) -> Factors | None:
+    """Gives `progress` its first parameters, and returns the factors that they start from, if any.
+
+    Compiling takes one core. Meanwhile, `beside` factorises, and then compiles the path score.
+    """
+    finished = saved.metadata["finished"] if saved else ()
+    factoring = None
+    if factorises(run.config, run.dataset) and "embedding" not in finished:
+        width = run.config.embedding.width
+        factoring = beside.submit(best_factors, run.dataset, width, run.rng("pretrain"))
+    first = initial_params(run)
+    # Several devices must take their steps in one order. The phase itself meets any error again.
+    if "paths" in first and "paths" not in finished and run.layout.mesh is None:
+        beside.submit(compile_ahead, run, dict(first))
+    untrained = first.get("embedding", {})
+    progress.begin(first, saved)
+    if factoring:
+        progress.params["embedding"] = start_from_factors(factoring.result(), untrained)
+    return factoring.result() if factoring else None
+
+
+def run_phases(run: Run, progress: Progress, factors: Factors | None, deadline: float) -> Params:
     seconds, checks = 60 * run.config.minutes, run.config.checks
     gathered_by = deadline - FINISH_SECONDS - FINISH_SHARE * seconds
     gathered_by -= SECONDS_PER_SOURCE * len(run.dataset.content.likeness)
     trained_by = gathered_by - min(GATHER_SHARE * seconds, MOST_GATHER_SECONDS)
     shares, params = time_shares(run.config, run.dataset), progress.params
-    phases = [one for one in _plan(run, progress) if one.name in shares]
+    phases = [one for one in _plan(run, factors) if one.name in shares]
     phases = [one for one in phases if one.name not in progress.finished]
     for place, (name, score, build, least_steps, is_needed) in enumerate(phases):
         is_late = not progress.is_midway and progress.clock.tick() >= trained_by
@@ -69,7 +91,7 @@ def run_phases(run: Run, progress: Progress, deadline: float) -> Params:
     return _mixed(run, progress, params, time_is_up)
 
 
-def _plan(run: Run, progress: Progress) -> list[PlannedPhase]:
+def _plan(run: Run, factors: Factors | None) -> list[PlannedPhase]:
     """On a large graph of facts, the path score passes the quick config sooner than it ends."""
     config, dataset = run.config, run.dataset
     quick_steps = math.ceil(ENOUGH_EPOCHS * len(dataset.train) / config.pretrain.batch_size)
@@ -77,29 +99,11 @@ def _plan(run: Run, progress: Progress) -> list[PlannedPhase]:
     least_steps = 1 if paths_first else min(quick_steps, QUICK_STEPS)
     return [
         PlannedPhase("pretrain", "embedding", pretrain_phase, least_steps, is_needed=True),
-        PlannedPhase("embedding", "embedding", _encoder_phase(run, progress), 1),
+        PlannedPhase(
+            "embedding", "embedding", functools.partial(embedding_phase, factors=factors), 1
+        ),
         PlannedPhase("paths", "paths", path_phase, LEAST_PATH_STEPS, is_needed=paths_first),
     ]
-
-
-@contextlib.contextmanager
-def compiling_ahead(run: Run, progress: Progress) -> Iterator[None]:
-    """One program compiles on one core, so the path score's can do so beside the others."""
-    is_to_come = run.config.paths.enabled and "paths" not in progress.finished
-    with ThreadPoolExecutor(1) as pool:
-        if is_to_come and run.layout.mesh is None:  # Devices must take their steps in one order.
-            pool.submit(compile_ahead, run, dict(progress.params))  # The phase meets any error too.
-        yield
-
-
-def _encoder_phase(run: Run, progress: Progress) -> Callable[[Run, Params], Phase]:
-    """Where the encoder starts from factors, this also puts them in `progress.params`."""
-    factors = None
-    if factorises(run.config, run.dataset) and "embedding" not in progress.finished:
-        has_moved = bool(progress.clock.earlier)
-        start = initial_params(run) if has_moved else progress.params
-        factors, progress.params["embedding"] = start_from_factors(run, start["embedding"])
-    return functools.partial(embedding_phase, factors=factors)
 
 
 def _mixed(run: Run, progress: Progress, params: Params, time_is_up: Callable[[], bool]) -> Params:

@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 
@@ -17,14 +18,13 @@ from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.folding import fit_fold_in
 from kg_gcnr_jax.training.choices import resolve, time_shares
-from kg_gcnr_jax.training.phases.start import initial_params
 from kg_gcnr_jax.training.progress import Progress
 from kg_gcnr_jax.training.run import Run
 from kg_gcnr_jax.training.runtime import hosts, workdirs
 from kg_gcnr_jax.training.runtime.clock import Clock
 from kg_gcnr_jax.training.runtime.memory import require_room
 from kg_gcnr_jax.training.runtime.monitor import Monitor
-from kg_gcnr_jax.training.sequence import compiling_ahead, run_phases, tell_left_out
+from kg_gcnr_jax.training.sequence import begin, run_phases, tell_left_out
 
 
 def train(
@@ -80,15 +80,14 @@ def train(
         for sentence in (*dataset.account, hosts.describe()):
             monitor.say(sentence)
         progress = Progress(clock, monitor, work.checkpoints, run.config.checkpoints.seconds)
-        progress.begin(initial_params(run), work.saved)
+        factors = begin(run, progress, work.saved, stack.enter_context(ThreadPoolExecutor(1)))
         if work.saved:
             monitor.say(f"Going on from the checkpoint at step {progress.steps}.")
         devices = {"devices": jax.device_count(), "platform": jax.default_backend()}
         monitor.record(start_step=progress.steps, **devices)
         if config.embedding.learning_rate and not run.config.embedding.learning_rate:
             tell_left_out(progress, "embedding")
-        with compiling_ahead(run, progress):
-            model = _model(run, run_phases(run, progress, deadline), monitor)
+        model = _model(run, run_phases(run, progress, factors, deadline), monitor)
         if (late := clock.tick() - deadline) > 0:
             monitor.say(f"The run ended {math.ceil(late)} s over its budget.")
         if workdir is not None and hosts.is_first():

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import scipy.optimize
+import scipy.sparse
 import scipy.special
 
 from kg_gcnr_jax.networks.mix import calibrated_log_odds, init_mix, mix_logits
@@ -23,7 +24,8 @@ RELATION_STIFFNESS, CALIBRATION_STIFFNESS = 100.0, 0.3
 _IF_KEPT = {("weights", "embedding"), ("if_kept", "embedding")}
 RISING = (_IF_KEPT, _IF_KEPT | {("if_reached", "embedding")})
 FALLING_COST = 100.0
-SEARCH = {"maxfun": 90, "maxcor": 60, "ftol": 1e-6}  # Terms overlap, so a long memory pays.
+SEARCH = {"maxfun": 60, "maxcor": 60, "ftol": 1e-5}
+CURVED_QUESTIONS = 1024  # That the curvature is estimated from.
 
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]  # With its gradient.
 Key = tuple[str, str]  # A weight's group, and its evidence.
@@ -46,14 +48,20 @@ def fit_weights(start: Params, samples: Samples, importance: np.ndarray) -> Para
         """The shared weights, and what each asked relation adds to the first group of them."""
         return point[: len(keys)], point[len(keys) :].reshape(len(asked), len(names))
 
-    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+    def log_chances_at(point: np.ndarray) -> np.ndarray:
         shared, by_relation = parts(point.astype(np.float32))
         weights = np.tile(shared, (len(terms), 1))
         weights[:, : len(names)] += by_relation[relations]
         logits = (weights[:, None] @ terms)[:, 0]
-        log_chances = np.minimum(logits - log_total(logits, samples.stands_for, np), 0)
+        return np.minimum(logits - log_total(logits, samples.stands_for, np), 0)
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        log_chances = log_chances_at(point)
         errors = importance[:, None] * (samples.stands_for * np.exp(log_chances) - wanted)
-        slopes, of_relations = (terms @ errors[..., None])[..., 0], np.zeros(by_relation.shape)
+        slopes, of_relations = (
+            (terms @ errors[..., None])[..., 0],
+            np.zeros((len(asked), len(names))),
+        )
         np.add.at(of_relations, relations, slopes[:, : len(names)])
         falls, cost = np.maximum(-rising @ point, 0), FALLING_COST * importance.sum()
         loss = cost * falls @ falls - importance @ (wanted * log_chances).sum(1, dtype=float)
@@ -62,13 +70,28 @@ def fit_weights(start: Params, samples: Samples, importance: np.ndarray) -> Para
     first = np.pad([start[group][name] for group, name in keys], spare)
     stiffness = [STIFFNESS[group] for group, _ in keys]
     stiffness = np.pad(stiffness, spare, constant_values=RELATION_STIFFNESS)
-    shared, by_relation = parts(_minimise(objective, first, stiffness, importance.sum()))
+    # Terms overlap so much that a search in their own units would take ten times as long.
+    curvature = _curvature(terms, samples.stands_for * np.exp(log_chances_at(first)), importance)
+    of_shared = np.linalg.inv(np.linalg.cholesky(curvature + np.diag(stiffness[: len(keys)]))).T
+    shares = np.bincount(relations)[:, None] / len(relations)
+    of_relations = (shares * np.diag(curvature)[: len(names)] + RELATION_STIFFNESS) ** -0.5
+    units = scipy.sparse.block_diag([of_shared, scipy.sparse.diags_array(of_relations.ravel())])
+    shared, by_relation = parts(_minimise(objective, first, stiffness, units, importance.sum()))
     fitted = {group: dict(start[group]) for group in (*groups, "by_relation") if group in start}
     for (group, name), weight in zip(keys, shared, strict=True):
         fitted[group][name] = weight
     for name, weights in zip(names, by_relation.T, strict=True):
         fitted["by_relation"][name] = np.bincount(asked, weights, num_relations).astype(np.float32)
     return fitted
+
+
+def _curvature(terms: np.ndarray, chances: np.ndarray, importance: np.ndarray) -> np.ndarray:
+    """[term, term]: the loss's second derivatives, which are the terms' covariance."""
+    some = slice(CURVED_QUESTIONS)
+    terms, chances, scale = terms[some], chances[some, None], importance.sum()
+    spread = (terms - (terms * chances).sum(2, keepdims=True)) * np.sqrt(chances)
+    spread = spread.transpose(1, 0, 2).reshape(terms.shape[1], -1).astype(float)
+    return spread @ spread.T * scale / len(terms)
 
 
 def _term(key: Key, start: Params, samples: Samples) -> np.ndarray:
@@ -102,7 +125,9 @@ def fit_calibration(mix: Params, samples: Samples, importance: np.ndarray) -> np
         errors = (true + false) * np.exp(odds - if_false) - true
         return losses.sum(dtype=float), (terms * errors).sum(1, dtype=float)
 
-    return _minimise(objective, mix["calibration"], CALIBRATION_STIFFNESS, importance.sum())
+    size = importance.sum()
+    units = np.eye(len(terms)) / np.sqrt(max(size, 1))
+    return _minimise(objective, mix["calibration"], CALIBRATION_STIFFNESS, units, size)
 
 
 def _logits(mix: Params, samples: Samples) -> Any:
@@ -113,14 +138,20 @@ def _normalise(weights: np.ndarray) -> np.ndarray:
     return weights / np.maximum(weights.sum(1, keepdims=True), 1e-9)
 
 
-def _minimise(objective: Objective, start: np.ndarray, stiffness: Any, size: float) -> np.ndarray:
-    """With a pull back to the `start`. The objective is a sum over `size` questions."""
+def _minimise(
+    objective: Objective, start: np.ndarray, stiffness: Any, units: Any, size: float
+) -> np.ndarray:
+    """Of a sum over `size` questions, with a pull back to the `start`.
 
-    def mean(point: np.ndarray) -> tuple[float, np.ndarray]:
-        (loss, slope), moves = objective(point), point - start
-        pull = stiffness * moves
-        return (loss + pull @ moves / 2) / max(size, 1), (slope + pull) / max(size, 1)
+    Each column of `units` is a move that should change the objective by about one.
+    """
+    size = max(float(size), 1)
 
-    first = start.astype(float)
-    found = scipy.optimize.minimize(mean, first, jac=True, method="L-BFGS-B", options=SEARCH)
-    return found.x.astype(np.float32)
+    def mean(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        moves = units @ steps * size**0.5
+        (loss, slope), pull = objective(start + moves), stiffness * moves
+        return (loss + pull @ moves / 2) / size, units.T @ (slope + pull) / size**0.5
+
+    none = np.zeros(len(start))
+    found = scipy.optimize.minimize(mean, none, jac=True, method="L-BFGS-B", options=SEARCH)
+    return (start + units @ found.x * size**0.5).astype(np.float32)

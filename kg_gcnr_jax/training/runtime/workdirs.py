@@ -16,7 +16,12 @@ from kg_gcnr_jax.inference.saving import require_free
 from kg_gcnr_jax.training.runtime import hosts, identity
 from kg_gcnr_jax.training.runtime.checkpoints import Checkpoints, Snapshot
 from kg_gcnr_jax.training.runtime.logs import Log, logging_to
-from kg_gcnr_jax.training.runtime.migrations import as_begun_in_format_1, checkpoint_from_format_1
+from kg_gcnr_jax.training.runtime.migrations import (
+    FIRST_FORMAT,
+    as_begun_in_format_1,
+    began_in_format_1,
+    checkpoint_from_format_1,
+)
 
 DESCRIPTION, CHECKPOINTS, LOCK = "run.json", "checkpoints", ".lock"
 MOST_NAMED = 6  # Differences, in a refusal.
