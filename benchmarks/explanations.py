@@ -69,9 +69,8 @@ def main(_: list[str]) -> None:
     for head, relation in zip(questions.heads.tolist(), questions.relations.tolist(), strict=True):
         question = (np.array([head]), np.array([relation]))
         answers = next(ranker.map(lambda s: best(s, 10)[0][0], *question))
-        explained = Explainer(ranker, EditedGraph(graph, head), relation, None).strongest_paths(
-            answers
-        )
+        explainer = Explainer(ranker, EditedGraph(graph, head), relation, answers)
+        explained = explainer.strongest_paths(answers)
         place = rng.integers(len(answers))
         answer, paths = int(answers[place]), explained[place]
         unexplained += not paths

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from scipy.special import expit, logit
+import scipy  # It imports scipy.special on first use.
 
 from kg_gcnr_jax.curating.progress import progress_bar
 from kg_gcnr_jax.dataset.edges import Edges, among, both_ways, latest, linking
@@ -61,7 +61,9 @@ def audit(ranker: Ranker, facts: Edges, k: int) -> Doubts:
     ends = rival_scores[:, worst].argmax(0)
     questions = both_ways(facts, inverses)[worst + ends * len(facts)]
     questions = dataclasses.replace(questions, tails=rivals[ends, worst].astype(np.int32))
-    return Doubts(facts[worst], expit(log_odds[:, worst].mean(0)), questions, ends == 1)
+    return Doubts(
+        facts[worst], scipy.special.expit(log_odds[:, worst].mean(0)), questions, ends == 1
+    )
 
 
 def explain_likelier(ranker: Ranker, doubts: Doubts) -> dict[str, list]:
@@ -85,7 +87,9 @@ def _verdicts(ranker: Ranker, scored: Scored, queries: np.ndarray, tails: np.nda
     scores = np.where(scored.allowed, scored.scores, -np.inf)
     best = scores.argmax(1)[queries]
     is_likelier = scores[queries, best] > scores[queries, tails]
-    log_odds = logit(np.maximum(pair_probabilities(ranker, scored, queries, tails), 1e-30))
+    log_odds = scipy.special.logit(
+        np.maximum(pair_probabilities(ranker, scored, queries, tails), 1e-30)
+    )
     rivals = np.where(is_likelier, best, NO_ANSWER)
     return np.stack([log_odds, rivals, np.where(is_likelier, scores[queries, best], -np.inf)], 1)
 

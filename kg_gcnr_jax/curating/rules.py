@@ -35,8 +35,9 @@ def rules_of(ranker: Ranker, relation: int, questions: int, k: int) -> list[Rule
     listed = top_lists(ranker, Request(heads, np.full(len(heads), relation)), ANSWERS)
     counts = collections.Counter[Pattern]()
     for place, head in enumerate(heads.tolist()):
-        explainer = Explainer(ranker, EditedGraph(graph, head), relation, None)
-        for paths in explainer.strongest_paths(listed.answers[listed.questions == place]):
+        answers = listed.answers[listed.questions == place]
+        explainer = Explainer(ranker, EditedGraph(graph, head), relation, answers)
+        for paths in explainer.strongest_paths(answers):
             counts.update(dict.fromkeys(tuple(step[1] for step in path) for path in paths).keys())
     if dataset.task.repeats:  # That a fact came before always holds of the known ones.
         del counts[relation,]

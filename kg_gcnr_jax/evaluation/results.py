@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.special
 from jaxtyping import Array
 
 from kg_gcnr_jax import ops
@@ -128,7 +127,7 @@ def _at_k(hits: Array, wanted: Array, k: int, places: Array) -> dict[str, Array]
     }
 
 
-@jit()
+@jit(once=True)
 def _rank_metrics(ranks: Array, cut_offs: Array) -> tuple[Array, Array]:
     """[answer] reciprocal ranks, and [cut-off, answer] hits."""
     hits = jax.vmap(lambda k: ops.hits_at_k(ranks[:, None], k))(cut_offs)
@@ -145,6 +144,8 @@ def interval(values: np.ndarray, questions: np.ndarray, least: float = 0.0) -> t
     >>> np.round(interval(np.tile([0.0, 1.0], 50), np.arange(100)), 2).tolist()
     [0.4, 0.6]
     """
+    import scipy.special
+
     mean, count = values.mean(), len(np.unique(questions))
     if count < 2:
         return least, 1.0

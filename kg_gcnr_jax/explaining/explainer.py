@@ -12,11 +12,12 @@ from kg_gcnr_jax.explaining.paths import KINDS, PathFinder, ways_between
 from kg_gcnr_jax.explaining.reasons import by_text
 from kg_gcnr_jax.explaining.resemblances import Resemblance, ResemblanceFinder
 from kg_gcnr_jax.explaining.wording import KNOWN, PRUNED, Path, describe, spell_out
+from kg_gcnr_jax.graph.graph import Graph
 from kg_gcnr_jax.graph.overlay import without_steps
-from kg_gcnr_jax.networks.scorer import log_total
+from kg_gcnr_jax.networks.scorer import log_total, open_counts
 from kg_gcnr_jax.ranking.ranker import EditedGraph, Ranker, Request, Scored
 from kg_gcnr_jax.ranking.shortlists import Shortlisting
-from kg_gcnr_jax.sampling.content import Link
+from kg_gcnr_jax.sampling.content import ContentQuestions, Link
 from kg_gcnr_jax.threads import map_ahead
 
 SHOWN = 3  # Paths for each answer.
@@ -38,10 +39,9 @@ class Explainer:
     ranker: Ranker
     edit: EditedGraph  # The head, and the graph that it was answered on.
     relation: int
-    among: np.ndarray | None
+    listed: np.ndarray  # The answers that it will be asked about, for its shortlist.
+    among: np.ndarray | None = None
     text: str = ""  # What the answers were asked to match.
-    # The answers that it will be asked about. With them, it needs to score only a shortlist.
-    listed: tuple[int, ...] | None = None
 
     def explain(self, answers: np.ndarray) -> list[Explanation]:
         return self._with_words(answers, list(map(self._worded, self.strongest_paths(answers))))
@@ -80,7 +80,7 @@ class Explainer:
         is_open = ~np.append(self._known, True).take(answers, mode="clip")
         places = np.flatnonzero(is_open)
         for trial in self._finder.trials(answers[places]) if self._finder else ():
-            falls = self._whole - self.scores_without((), [one.link for one in trial.values()])
+            falls = self._whole - self.scores_unlike([one.link for one in trial.values()])
             columns = self._columns(answers[places])
             # All the answers fall at once, which lifts every rival by the same amount.
             rivals = np.delete(falls, columns[list(trial)])
@@ -111,22 +111,34 @@ class Explainer:
                     falls[place][path] = fall
         return [sorted(found, key=found.__getitem__, reverse=True)[:SHOWN] for found in falls]
 
-    def scores_without(self, path: Path, links: Sequence[Link] = ()) -> np.ndarray:
-        """Log probabilities among the same rivals, which a removed like does not join."""
-        graph, head = self.edit.graph, self.edit.head
-        steps = np.array([*dict.fromkeys(path)], int).reshape(-1, 3)
-        edit = self.edit._replace(graph=without_steps(graph, head, steps), unlike=tuple(links))
-        return self._among_rivals(self._score(edit, Shortlisting(fixed=self._first.shortlist)))
+    def scores_without(self, path: Path) -> np.ndarray:
+        """Log probabilities among the same rivals, which a removed like does not join.
 
-    def _score(self, edit: EditedGraph, shortlisting: Shortlisting) -> Scored:
-        wanted = None if self.listed is None else shortlisting
-        request = Request(*self._question, self._rivals, edit, shortlisting=wanted)
+        The content score stays as it is, since likenesses have trials of their own.
+        """
+        steps = np.array([*dict.fromkeys(path)], int).reshape(-1, 3)
+        graph = without_steps(self.edit.graph, self.edit.head, steps)
+        scored = self._score(graph, Shortlisting(fixed=self._first.shortlist))
+        return self._among_rivals(scored.scores)
+
+    def scores_unlike(self, links: Sequence[Link]) -> np.ndarray:
+        """The same, if these pairs of candidates had nothing in common."""
+        assert self._content is not None
+        first, scorer, size = self._first, self.ranker.scorer, len(self._known)
+        changed = self._content.without(links).evidence.items()
+        content = {name: found.at(first.shortlist.columns, size) for name, found in changed}
+        batch = first.batch._replace(content=content)
+        evidence = first.evidence | scorer.evidence(None, None, batch, np)
+        scores: Any = scorer.log_probabilities(self.ranker.params["mix"], evidence, batch, np)
+        return self._among_rivals(scores)
+
+    def _score(self, graph: Graph, shortlisting: Shortlisting) -> Scored:
+        edit = self.edit._replace(graph=graph, held_content=self._content)
+        request = Request(*self._question, self._rivals, edit, shortlisting=shortlisting)
         return next(self.ranker.map(lambda scored: scored, *request))
 
-    def _among_rivals(self, scored: Scored) -> np.ndarray:
-        batch = self._first.batch
-        counts = ~batch.known * (1 if batch.stands_for is None else batch.stands_for)
-        return (scored.scores - log_total(scored.scores, counts.astype(np.float32), np))[0]
+    def _among_rivals(self, scores: np.ndarray) -> np.ndarray:
+        return (scores - log_total(scores, open_counts(self._first.batch, np), np))[0]
 
     def _columns(self, answers: np.ndarray) -> np.ndarray:
         """Where the scores of these are."""
@@ -134,21 +146,25 @@ class Explainer:
 
     @functools.cached_property
     def _first(self) -> Scored:
-        return self._score(self.edit, Shortlisting(np.array([self.listed or ()], int)))
+        return self._score(self.edit.graph, Shortlisting(self.listed[None]))
 
     @functools.cached_property
     def _whole(self) -> np.ndarray:
-        return self._among_rivals(self._first)
+        return self._among_rivals(self._first.scores)
+
+    @functools.cached_property
+    def _content(self) -> ContentQuestions | None:
+        builder = self.ranker.builder(self.edit)
+        return builder.content(builder.walk(*self._question))
 
     @functools.cached_property
     def _finder(self) -> ResemblanceFinder | None:
-        builder = self.ranker.builder(self.edit)
-        question = builder.content(builder.walk(*self._question))
-        return ResemblanceFinder(question) if question else None
+        return self._content and ResemblanceFinder(self._content)
 
     @functools.cached_property
     def _paths_to(self) -> Callable[[int], list[Path]]:
-        subgraphs = self.ranker.builder(self.edit).subgraphs(*self._question, self.among)
+        builder = self.ranker.builder(self.edit._replace(held_content=self._content))
+        subgraphs = builder.subgraphs(*self._question, self.among)
         finder = PathFinder(jax.tree.map(lambda x: x[0], subgraphs), self._longest)
         return functools.cache(finder.paths_to)
 
@@ -205,9 +221,7 @@ def explanations(
         head, relation = request.heads[questions[rows[0]]], request.relations[questions[rows[0]]]
         edit = request.edit or EditedGraph(ranker.view.graph, head)
         text = request.wish.text if request.wish else ""
-        explainer = Explainer(
-            ranker, edit, relation, request.among, text, tuple(answers[rows].tolist())
-        )
+        explainer = Explainer(ranker, edit, relation, answers[rows], request.among, text)
         explained = (explainer.explain if listed else explainer.explain_any)(answers[rows])
         for row, explanation in zip(rows, explained, strict=True):
             found[row] = explanation

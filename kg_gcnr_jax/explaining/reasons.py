@@ -1,6 +1,7 @@
 """One short reason for each answer, in words that a customer can be shown."""
 
 import dataclasses
+import functools
 from collections.abc import Iterable
 
 import jax
@@ -25,12 +26,16 @@ def reasons(
 ) -> list[str]:
     """From an answer's `tested` paths, or else from the weightiest that the model was shown."""
     builder, asked = ranker.builder(request.edit), slice(question, question + 1)
-    subgraphs = builder.subgraphs(request.heads[asked], request.relations[asked], request.among)
-    finder = PathFinder(jax.tree.map(lambda x: x[0], subgraphs), builder.config.paths.layers)
+
+    @functools.cache
+    def finder() -> PathFinder:
+        subgraphs = builder.subgraphs(request.heads[asked], request.relations[asked], request.among)
+        return PathFinder(jax.tree.map(lambda x: x[0], subgraphs), builder.config.paths.layers)
+
     words = Reasons(builder.graph, builder.dataset)
     found = {
         answer: words.first(paths)
-        or words.first(finder.paths_to(answer))
+        or words.first(finder().paths_to(answer))
         or (by_text(builder.dataset, answer, request.wish.text) if request.wish else "")
         for answer, paths in zip(answers, tested, strict=True)
     }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_gcnr_jax.content.searching import SHOWN_WORDS, shared_words
-from kg_gcnr_jax.dataset.content import VECTORS
+from kg_gcnr_jax.dataset.content import VECTORS, dense_row
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.sampling.content import HEAD, HISTORY, PEERS, TASTE, ContentQuestions, Link
 from kg_gcnr_jax.sampling.spreading import Weighted
@@ -67,7 +67,7 @@ class ResemblanceFinder:
         if candidate >= size or not len(nodes):
             return None
         tables = self.question.index.tables.values()
-        cosines = np.array([table[[candidate]].toarray()[0, nodes] for table in tables])
+        cosines = np.array([dense_row(table, candidate)[nodes] for table in tables])
         gains = weights * (cosines**2).sum(0) * (cosines.max(0) >= LEAST_COSINE)
         return (int(nodes[gains.argmax()]), candidate) if gains.any() else None
 

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import scipy.sparse
 
-from kg_gcnr_jax.dataset.content import FACTS
+from kg_gcnr_jax.dataset.content import FACTS, dense_row
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.graph.graph import Graph
 
@@ -56,7 +56,7 @@ class Likeness:
         audiences = self.graph.counts(self.dataset.task.target) + SHRINKAGE
         nearness = description + users * np.sqrt(audiences[item] / audiences[:size])
         for table in self._content:
-            nearness += table[[item]].toarray()[0] * max(nearness.max(), 1)
+            nearness += dense_row(table, item) * max(nearness.max(), 1)
         return nearness
 
     @property

@@ -107,7 +107,7 @@ class Scorer:
         """They sum to one over the answers that the graph lacks."""
         queries = batch.queries
         logits = mix_logits(params, evidence, queries.relations, queries.degrees, xp)
-        return logits - log_total(logits, _open_counts(batch, xp), xp)
+        return logits - log_total(logits, open_counts(batch, xp), xp)
 
 
 def log_total(
@@ -119,7 +119,7 @@ def log_total(
     return peak + xp.log((counts * xp.exp(logits - peak)).sum(1, keepdims=True) + 1e-30)
 
 
-def _open_counts(batch: Batch, xp: Any) -> Float[Array, "query candidate"]:
+def open_counts(batch: Batch, xp: Any) -> Float[Array, "query candidate"]:
     """How many answers that the graph lacks each column stands for."""
     return (~batch.known).astype(xp.float32) * (1 if batch.stands_for is None else batch.stands_for)
 
@@ -128,7 +128,7 @@ def _path_evidence(logits: Float[Array, "query node_and_rest"], batch: Batch, xp
     assert batch.subgraphs is not None
     nodes, size = batch.subgraphs.nodes, batch.known.shape[1]
     # The pruned nodes share the last logit's probability evenly.
-    pruned = _open_counts(batch, xp).sum(1) - nodes.answerable.astype(xp.float32).sum(1)
+    pruned = open_counts(batch, xp).sum(1) - nodes.answerable.astype(xp.float32).sum(1)
     level = logits[:, -1] - xp.log(xp.maximum(pruned, 1))
     columns = xp.where(nodes.answerable, nodes.rows, size)
     at = (xp.arange(len(columns))[:, None], columns)

@@ -20,6 +20,7 @@ from kg_gcnr_jax.ranking.shortlists import LISTED_WHOLE, Shortlisting, shortlist
 from kg_gcnr_jax.ranking.vectors import NodeVectors, encode, padded_scorer, vector_from_edges
 from kg_gcnr_jax.ranking.view import View
 from kg_gcnr_jax.sampling.batches import BatchBuilder
+from kg_gcnr_jax.sampling.content import ContentQuestions
 from kg_gcnr_jax.sampling.findings import Findings, Shortlist
 from kg_gcnr_jax.threads import map_ahead, num_workers
 
@@ -50,7 +51,7 @@ class EditedGraph(NamedTuple):
     graph: Graph
     head: int
     pinned: tuple[int, ...] = ()  # Nodes that pruning must keep.
-    unlike: tuple[tuple[int, int], ...] = ()  # Pairs of candidates whose likeness is taken out.
+    held_content: ContentQuestions | None = None  # To use in place of this graph's own.
 
 
 class Wish(NamedTuple):
@@ -125,7 +126,7 @@ class Ranker:
         if edit is None:
             return self.view.builder
         return dataclasses.replace(
-            self.view.builder, graph=edit.graph, pinned=edit.pinned, unlike=edit.unlike
+            self.view.builder, graph=edit.graph, pinned=edit.pinned, held_content=edit.held_content
         )
 
     def head_vector(self, edit: EditedGraph) -> np.ndarray | None:

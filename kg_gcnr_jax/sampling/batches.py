@@ -16,7 +16,7 @@ from kg_gcnr_jax.graph.newcomers import Newcomers, likeliest, newcomer_features
 from kg_gcnr_jax.graph.repeats import REPEAT_COLUMNS
 from kg_gcnr_jax.graph.statistics import Statistics
 from kg_gcnr_jax.ops.inputs import Batch, Queries
-from kg_gcnr_jax.sampling.content import ContentIndex, ContentQuestions, Link
+from kg_gcnr_jax.sampling.content import ContentIndex, ContentQuestions
 from kg_gcnr_jax.sampling.findings import Findings, Standing, Standings
 from kg_gcnr_jax.sampling.interests import sample_queries
 from kg_gcnr_jax.sampling.peers import PeerWalk
@@ -82,7 +82,7 @@ class BatchBuilder:
     config: ConfigDict
     cache: _NodeCache
     pinned: tuple[int, ...] = ()  # Nodes that every subgraph keeps, with the edges among them.
-    unlike: tuple[Link, ...] = ()  # Pairs of candidates that count as having nothing in common.
+    held_content: ContentQuestions | None = None  # That a what-if leaves as it was.
 
     @classmethod
     def on(cls, graph: Graph, dataset: Dataset, statistics: Statistics, config: ConfigDict) -> Self:
@@ -121,17 +121,16 @@ class BatchBuilder:
             newcomer_odds=Weighted(*self._newcomers(relations)) if task.both_ends else None,
             trends=Standings([cache.trends] * len(heads)) if task.timed else None,
             walk=walk.evidence() if "walk" in scores and not task.both_ends else None,
-            content=content.evidence() if content and "content" in scores else None,
+            content=content.evidence if content and "content" in scores else None,
         )
 
     def walk(self, heads: np.ndarray, relations: np.ndarray) -> PeerWalk:
         return PeerWalk(self.graph, heads, relations, self.dataset.task.timed)
 
     def content(self, walk: PeerWalk) -> ContentQuestions | None:
-        if not self.dataset.content.likeness:
-            return None
-        index = self.cache.content.without(self.unlike) if self.unlike else self.cache.content
-        return ContentQuestions(index, walk)
+        if self.held_content or not self.dataset.content.likeness:
+            return self.held_content
+        return ContentQuestions(self.cache.content, walk)
 
     def queries(
         self, heads: np.ndarray, relations: np.ndarray, rng: np.random.Generator | None = None

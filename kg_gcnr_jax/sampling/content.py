@@ -87,6 +87,7 @@ class ContentQuestions:
     index: ContentIndex
     walk: PeerWalk
 
+    @functools.cached_property
     def evidence(self) -> dict[str, Weighted | Standings]:
         """By source and likeness, such as `words history`; 1 is faint."""
         dataset, heads = self.index.dataset, self.walk.heads
@@ -103,6 +104,10 @@ class ContentQuestions:
             unit = 1 / self.index.faint[source]
             found |= {f"{source} {to}": one.times(unit) for to, one in reached.items()}
         return found
+
+    def without(self, links: Iterable[Link]) -> "ContentQuestions":
+        """As if these pairs of candidates had nothing in common."""
+        return ContentQuestions(self.index.without(links), self.walk)
 
     def nominees(self, among: np.ndarray | None, most: int) -> np.ndarray:
         """[query, place]: from each source in turn, those most like the history; -1 for none."""

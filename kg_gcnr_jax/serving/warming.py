@@ -3,9 +3,10 @@
 import numpy as np
 
 from kg_gcnr_jax.dataset.task import BLANK
+from kg_gcnr_jax.inference.lookup import Lookup
 from kg_gcnr_jax.inference.model import Model
 from kg_gcnr_jax.ranking.lists import new_user_request, top_lists
-from kg_gcnr_jax.ranking.ranker import BATCH_SIZE, SMALL_BATCH
+from kg_gcnr_jax.ranking.ranker import BATCH_SIZE, SMALL_BATCH, Request
 from kg_gcnr_jax.serving.schema import LONGEST_HISTORY, MOST_ROWS
 
 FIRST_LENGTH = 16  # Of the histories that are tried, each twice as long as the last.
@@ -33,6 +34,8 @@ def _ask_all_sorts(model: Model) -> None:
         model.similar(model.candidates[0], reasons=True)
     for count in (1, SMALL_BATCH, BATCH_SIZE):
         model.score(rows[-count:])
+        asked = Lookup(dataset).edges([*map(list, zip(*rows[-count:], strict=True))], "")
+        top_lists(model.rankers.answering, Request(asked.heads, asked.relations), 1)
 
 
 def _ask_after_an_event(model: Model) -> None:

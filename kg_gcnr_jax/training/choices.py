@@ -28,6 +28,8 @@ from kg_gcnr_jax.training.encoder_choices import (
 # A network learns fewer target facts than this by heart, so it is asked for other facts too.
 ENOUGH_FACTS = 10_000
 MOST_BACKGROUND = 0.02  # The share of the background that a round may hide for that.
+QUICK_STEPS, ENOUGH_EPOCHS = 1500, 60
+LEAST_PRETRAINED_MINUTES = 1.5  # Its share of a shorter budget would hardly pay for compiling it.
 MOST_COLD = 0.75  # A round needs some questions about nodes with a history.
 
 
@@ -40,11 +42,13 @@ def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) ->
     own = own or Modules()
     if has_no_time_for_encoder(config, dataset, own):
         config.embedding.update(layers=0, hops=0, transformer=False, learning_rate=0.0)
+        config.embedding.enabled &= not _has_no_time_for_pretraining(config, dataset)
     for key, value in encoder_settings(config, dataset, own).items():
         if config.embedding[key] == (FROM_THE_DATA if f"embedding.{key}" in MAY_BE_OPEN else 0):
             config.embedding[key] = value
     # Late in a long run, the gain between two checks is too small for a few questions to show.
-    _fill(config.checks, {"questions": int(np.clip(200 * config.minutes, 1024, 8192))})
+    fewest = 256 if 0 < config.minutes <= 1 else 1024
+    _fill(config.checks, {"questions": int(np.clip(200 * config.minutes, fewest, 8192))})
     if not config.minutes:
         for name, examples in _training_examples(config, dataset, own).items():
             _fill(config[name], {"steps": math.ceil(examples / config[name].batch_size)})
@@ -63,6 +67,23 @@ def time_shares(config: ConfigDict, dataset: Dataset) -> dict[str, float]:
         "paths": config.paths.enabled,
     }
     return {name: config[name].time_share for name in runs if runs[name]}
+
+
+def quick_steps(config: ConfigDict, dataset: Dataset) -> int:
+    """Of pre-training: those of the quick config, or fewer if they would add nothing."""
+    enough = math.ceil(ENOUGH_EPOCHS * len(dataset.train) / config.pretrain.batch_size)
+    return min(enough, QUICK_STEPS)
+
+
+def paths_come_first(config: ConfigDict, dataset: Dataset) -> bool:
+    """On a large graph of facts, the path score passes the quick config before that has ended."""
+    is_large = quick_steps(config, dataset) == QUICK_STEPS
+    return config.paths.enabled and dataset.task.both_ends and is_large
+
+
+def _has_no_time_for_pretraining(config: ConfigDict, dataset: Dataset) -> bool:
+    is_short = config.minutes < LEAST_PRETRAINED_MINUTES and not config.pretrain.steps
+    return is_short and paths_come_first(config, dataset)
 
 
 def facts_of(dataset: Dataset) -> Edges:

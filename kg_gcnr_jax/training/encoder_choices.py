@@ -71,7 +71,8 @@ def encoder_settings(config: ConfigDict, dataset: Dataset, own: Modules) -> dict
 def has_no_time_for_encoder(config: ConfigDict, dataset: Dataset, own: Modules) -> bool:
     """Whether its share of the budget is better spent on the path score, unless the config says."""
     is_free = config.paths.enabled and not (config.embedding.time_share or config.embedding.steps)
-    if not (config.minutes and is_free and config.pretrain.enabled) or own.given():
+    is_pretrained = config.embedding.enabled and config.pretrain.enabled
+    if not (config.minutes and is_free and is_pretrained) or own.given():
         return False
     share = encoder_settings(config, dataset, own)["time_share"]
     seconds = 60 * config.minutes * share / (share + config.paths.time_share)

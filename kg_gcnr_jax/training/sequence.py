@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from typing import NamedTuple
 
 from kg_gcnr_jax.networks.scorer import Params
-from kg_gcnr_jax.training.choices import time_shares
+from kg_gcnr_jax.training.choices import paths_come_first, quick_steps, time_shares
 from kg_gcnr_jax.training.encoder_choices import factorises
 from kg_gcnr_jax.training.loop import Phase, fit
 from kg_gcnr_jax.training.mixing.mix import fit_mix
@@ -25,9 +25,12 @@ from kg_gcnr_jax.training.schedule import Schedule
 GATHER_SHARE, MOST_GATHER_SECONDS = 0.025, 30.0
 FINISH_SHARE, FINISH_SECONDS = 0.003, 3.0
 SECONDS_PER_SOURCE = 1.0  # Each source of content gives the mix more to fit.
-QUICK_STEPS = 1500  # Of pre-training, so that no budget gives less than the quick config.
-ENOUGH_EPOCHS = 60  # On a small graph, further steps add nothing.
 LEAST_PATH_STEPS = 100  # Once it has been compiled, the path score gets enough to be of use.
+LACKING = {
+    "pretrain": "the embedding score",
+    "embedding": "a trained encoder, and has the pre-trained one",
+    "paths": "the path score",
+}
 
 
 class PlannedPhase(NamedTuple):
@@ -92,11 +95,9 @@ def run_phases(run: Run, progress: Progress, factors: Factors | None, deadline: 
 
 
 def _plan(run: Run, factors: Factors | None) -> list[PlannedPhase]:
-    """On a large graph of facts, the path score passes the quick config sooner than it ends."""
-    config, dataset = run.config, run.dataset
-    quick_steps = math.ceil(ENOUGH_EPOCHS * len(dataset.train) / config.pretrain.batch_size)
-    paths_first = config.paths.enabled and dataset.task.both_ends and quick_steps > QUICK_STEPS
-    least_steps = 1 if paths_first else min(quick_steps, QUICK_STEPS)
+    """No budget gives less than the quick config."""
+    paths_first = paths_come_first(run.config, run.dataset)
+    least_steps = 1 if paths_first else quick_steps(run.config, run.dataset)
     return [
         PlannedPhase("pretrain", "embedding", pretrain_phase, least_steps, is_needed=True),
         PlannedPhase(
@@ -136,8 +137,5 @@ def _can_do_without_phases(run: Run) -> bool:
 
 
 def tell_left_out(progress: Progress, phase: str) -> None:
-    part = (
-        "the path score" if phase == "paths" else "a trained encoder, and has the pre-trained one"
-    )
     progress.monitor.record(left_out=phase)
-    progress.monitor.say(f"Warning: the budget is too short, so the model lacks {part}.")
+    progress.monitor.say(f"Warning: the budget is too short, so the model lacks {LACKING[phase]}.")

@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
+from ml_collections import ConfigDict
 
 from kg_gcnr_jax.caches import use_compile_cache
 from kg_gcnr_jax.compiling import require_unforked
@@ -85,8 +86,8 @@ def train(
             monitor.say(f"Going on from the checkpoint at step {progress.steps}.")
         devices = {"devices": jax.device_count(), "platform": jax.default_backend()}
         monitor.record(start_step=progress.steps, **devices)
-        if config.embedding.learning_rate and not run.config.embedding.learning_rate:
-            tell_left_out(progress, "embedding")
+        if not work.saved and (phase := _planned_away(config, run.config)):
+            tell_left_out(progress, phase)
         model = _model(run, run_phases(run, progress, factors, deadline), monitor)
         if (late := clock.tick() - deadline) > 0:
             monitor.say(f"The run ended {math.ceil(late)} s over its budget.")
@@ -94,6 +95,15 @@ def train(
             model.save(workdir)
         clock.tick()  # No host is done before the model is saved.
     return model
+
+
+def _planned_away(wanted: ConfigDict, resolved: ConfigDict) -> str | None:
+    """The first phase that the budget has no room for."""
+    if wanted.embedding.enabled != resolved.embedding.enabled:
+        return "pretrain"
+    return (
+        "embedding" if wanted.embedding.learning_rate != resolved.embedding.learning_rate else None
+    )
 
 
 def _model(run: Run, params: Params, monitor: Monitor) -> Model:

@@ -66,10 +66,10 @@ def test_a_reason_names_a_liked_item_and_words_that_both_have(shop):
 
 def test_a_likeness_is_a_reason_only_if_the_score_falls_without_it(shop):
     ranker, (user,) = shop.ranker("answers"), shop.dataset.users.rows(["u0"])
-    explainer = Explainer(ranker, EditedGraph(ranker.view.graph, user), 0, None)
+    explainer = Explainer(ranker, EditedGraph(ranker.view.graph, user), 0, np.arange(0))
     answers = shop.dataset.items.rows(["i240", "i252", "i264"])
     for answer, (first, *_) in zip(answers, explainer.resemblances(answers), strict=True):
-        without = explainer.scores_without((), [first.link])
+        without = explainer.scores_unlike([first.link])
         assert without[answer] < explainer.scores_without(())[answer] - 0.005
     mix = ranker.params["mix"]
     deaf = mix | {"if_new": dict.fromkeys(mix["if_new"], np.float32(-0.1))}
@@ -79,10 +79,13 @@ def test_a_likeness_is_a_reason_only_if_the_score_falls_without_it(shop):
 
 def test_the_likeness_to_a_history_is_the_mean_squared_cosine(shop):
     builder, dataset = shop.ranker("answers").view.builder, shop.dataset
-    question = builder.content(dataset.users.rows(["u5"]), np.zeros(1, int))
+    question = builder.content(builder.walk(dataset.users.rows(["u5"]), np.zeros(1, int)))
     history = builder.graph.answers(question.heads[0], 0)
     expected = (dataset.content.likeness["words"].toarray()[history] ** 2).mean(0)
-    found = question.evidence()["words history"][0] * question.index.faint["words"]
+    found = (
+        question.evidence["words history"].at(None, dataset.num_candidates)[0]
+        * question.index.faint["words"]
+    )
     np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
@@ -166,7 +169,7 @@ def test_a_name_that_only_a_held_out_row_gave_scores_nothing_before_that_row():
 
     def evidence(use):
         builder = View.of(dataset, run.view.statistics, run.config, use).builder
-        return [of[0, item] for of in builder.content(*question).evidence().values()]
+        return [of[0, item] for of in builder(*question).content.values()]
 
     assert not any(evidence("test")) and all(evidence("answers"))
     assert not content_vectors(dataset)[item].any()

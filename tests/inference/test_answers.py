@@ -202,7 +202,7 @@ def test_the_pure_scorer_has_finite_gradients(facts):
 
 def test_a_list_is_explained_in_few_scorings_and_each_top_path_matters_alone(films, monkeypatch):
     ranker, (head,) = films.ranker("answers"), films.dataset.users.rows(["u1"])
-    explainer = Explainer(ranker, EditedGraph(ranker.view.graph, head), 0, None)
+    explainer = Explainer(ranker, EditedGraph(ranker.view.graph, head), 0, np.arange(0))
     answers = films.dataset.items.rows(films.recommend("u1")["item"])
     removals, score = [], Explainer.scores_without
     monkeypatch.setattr(Explainer, "scores_without", lambda *a: removals.append(a) or score(*a))

@@ -66,8 +66,11 @@ def test_a_run_compiles_its_step_once_however_many_rounds_it_has(caplog):
         "paths.steps": 40,
         "mix.enabled": False,
     }
-    with jax.log_compiles():
+    jax.config.update("jax_log_compiles", True)  # For all threads: one compiles ahead.
+    try:
         model = train(film_tables(), changes)
+    finally:
+        jax.config.update("jax_log_compiles", False)
     assert caplog.text.count("Compiling jit(_gradient)") == 1
     assert model.params.keys() == {"paths", "mix"}
     assert {name: one for name, one in model.params["mix"]["weights"].items() if one} == {
@@ -176,8 +179,26 @@ def test_a_budget_with_no_time_gives_the_quick_model_and_says_what_it_lacks(fact
     assert [one["left_out"] for one in model.history if "left_out" in one] == ["embedding", "paths"]
     steps = max(one.get("step", 0) for one in model.history)
     epochs = steps * config.pretrain.batch_size / len(facts.dataset.train)
-    assert round(epochs) == sequence.ENOUGH_EPOCHS and "paths" not in model.params
+    assert round(epochs) == choices.ENOUGH_EPOCHS and "paths" not in model.params
     assert len(model.complete("person1", "speaks", explain=True)) == 10
+
+
+@pytest.mark.parametrize(
+    ("changes", "phases"),
+    [
+        ({"minutes": 0.5}, ["paths"]),
+        ({"minutes": 2}, ["pretrain", "paths"]),
+        ({"minutes": 30}, ["pretrain", "embedding", "paths"]),
+        ({"minutes": 0.5, "embedding.time_share": 0.2}, ["pretrain", "embedding", "paths"]),
+        ({"minutes": 0.5, "paths.enabled": False}, ["pretrain", "embedding"]),
+    ],
+)
+def test_a_short_budget_on_a_large_graph_goes_to_the_path_score(facts, changes, phases):
+    train = facts.dataset.train
+    dataset = dataclasses.replace(facts.dataset, train=train[np.arange(100_000) % len(train)])
+    assert [
+        *choices.time_shares(choices.resolve(kg.get_config(changes), dataset), dataset)
+    ] == phases
 
 
 def test_a_path_score_that_the_budget_cut_short_stays_only_if_it_helps(films):

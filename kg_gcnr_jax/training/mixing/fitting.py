@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import scipy.optimize
 import scipy.sparse
-import scipy.special
 
 from kg_gcnr_jax.networks.mix import calibrated_log_odds, init_mix, mix_logits
 from kg_gcnr_jax.networks.scorer import Params, log_total
