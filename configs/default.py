@@ -20,7 +20,7 @@ def get_config() -> ConfigDict:
     pretrain.batch_size = 512
     pretrain.candidates = 1536  # A step also has room for both ends of all its facts.
     pretrain.learning_rate = 0.3
-    pretrain.n3 = 0.03
+    pretrain.n3 = -1.0  # -1: from the data.
     pretrain.relation_loss = 0.25
     pretrain.steps = 0  # 0: from the data, or from the budget.
     pretrain.time_share = 0.08  # Of a budget, against the other phases.

@@ -8,7 +8,6 @@ from kg_gcnr_jax.configs import default
 def get_config() -> ConfigDict:
     config = default.get_config()
     config.minutes = 10.0
-    config.pretrain.n3 = 0.08
     config.paths.layers = 7
     config.paths.walk_steps = 8
     config.paths.hidden_share = 0.03

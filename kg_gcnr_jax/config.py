@@ -18,7 +18,7 @@ from kg_gcnr_jax.errors import InputError, did_you_mean
 ConfigLike: TypeAlias = str | os.PathLike[str] | ConfigDict | Mapping[str, Any] | None
 
 FROM_THE_DATA = -1.0  # For a setting in which 0 has a meaning of its own.
-MAY_BE_OPEN = {"embedding.n3", "embedding.dropout"}  # Those settings.
+MAY_BE_OPEN = {"pretrain.n3", "embedding.n3", "embedding.dropout"}  # Those settings.
 _MAY_BE_ZERO = {f"embedding.{name}" for name in ("learning_rate", "batch_size", "candidates")}
 _POSITIVE = {"width", "batch_size", "candidates", "learning_rate"}
 _POSITIVE |= {"per_phase", "patience", "timeout"}

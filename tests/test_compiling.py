@@ -3,6 +3,8 @@ import pytest
 
 from kg_gcnr_jax import compiling
 
+ON_CPU = compiling.UNSPLIT | {compiling.EFFORT: 1}
+
 
 def options_on(backend, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
@@ -10,13 +12,13 @@ def options_on(backend, monkeypatch):
     return compiling.jit(one_core=True)(abs).jitted
 
 
-@pytest.mark.parametrize("options", [compiling.UNTUNED, compiling.UNSPLIT])
+@pytest.mark.parametrize("options", [compiling.UNTUNED, ON_CPU])
 def test_the_compiler_knows_the_options(options):
     assert jax.jit(abs, compiler_options=options)(-1.0) == 1
 
 
 @pytest.mark.parametrize(
-    ("backend", "options"), [("gpu", compiling.UNTUNED), ("cpu", compiling.UNSPLIT), ("tpu", {})]
+    ("backend", "options"), [("gpu", compiling.UNTUNED), ("cpu", ON_CPU), ("tpu", {})]
 )
 def test_each_device_gets_its_own_options(backend, options, monkeypatch):
     monkeypatch.delenv("XLA_FLAGS", raising=False)

@@ -1,8 +1,8 @@
 """Finds candidates by a text or by a misspelt name, and tells what two of them share."""
 
 import weakref
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -28,9 +28,28 @@ class _Words(NamedTuple):
     weights: Matrix  # [candidate, word]
 
 
+class _Names(NamedTuple):
+    """The letter runs of one vocabulary's names."""
+
+    source: Mapping[int, str]
+    start: int
+    rows: list[int]
+    rarities: np.ndarray
+    weights: Matrix  # [name, run]
+
+    @classmethod
+    def of(cls, dataset: Dataset, among: Vocabulary) -> Self:
+        rows = [row for row in dataset.names if among.start <= row < among.stop]
+        words, counts = count_words([dataset.names[row] for row in rows] or [""])
+        runs = count_letter_runs(counts, words, NAME_RUN_LENGTH)
+        rarities = np.sqrt(rarity(runs))
+        return cls(dataset.names, among.start, rows, rarities, tf_idf(runs, rarities))
+
+
 # Each takes a pass over all texts, and so outlasts the updates that leave the content alone.
 _words = weakref.WeakKeyDictionary[Content, _Words]()
 _features = weakref.WeakKeyDictionary[Content, TextFeatures]()
+_names = weakref.WeakKeyDictionary[Content, _Names]()
 
 
 def text_matches(dataset: Dataset, text: str, among: np.ndarray | None = None) -> np.ndarray:
@@ -65,13 +84,14 @@ def _require_searchable(dataset: Dataset, text: str) -> None:
 
 def near_names(dataset: Dataset, among: Vocabulary, wrong: str, most: int = 3) -> list[int]:
     """The rows whose names are spelt most like `wrong`, in any word order; the nearest first."""
-    rows = [row for row in dataset.names if among.start <= row < among.stop]
-    if not rows:
+    names = _names.get(dataset.content)
+    if names is None or names.source is not dataset.names or names.start != among.start:
+        names = _names[dataset.content] = _Names.of(dataset, among)
+    if not names.rows:
         return []
-    words, counts = count_words([wrong, *map(dataset.names.__getitem__, rows)])
-    runs = count_letter_runs(counts, words, NAME_RUN_LENGTH)
-    weights = tf_idf(runs, np.sqrt(rarity(runs)))
-    cosines = weights[1:] @ weights[:1].toarray()[0]
+    words, counts = count_words([wrong])
+    asked = tf_idf(count_letter_runs(counts, words, NAME_RUN_LENGTH), names.rarities)
+    rows, cosines = names.rows, names.weights @ asked.toarray()[0]
     nearest = np.argsort(-cosines, kind="stable")[:most]
     return [rows[place] for place in nearest if cosines[place] >= LEAST_NAME_MATCH]
 

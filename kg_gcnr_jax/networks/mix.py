@@ -49,7 +49,8 @@ def init_mix(names: Iterable[str], num_relations: int, content: Iterable[str] = 
     """
     names, if_new = list(names), {name: np.float32(0) for name in content}
     if_reached = {name: np.float32(0) for name in names if "walk" in names}
-    optional = {"if_new": if_new, "if_reached": if_reached}
+    if_cold = {"popularity": np.float32(0)} if "walk" in names and "popularity" in names else {}
+    optional = {"if_new": if_new, "if_reached": if_reached, "if_cold": if_cold}
     return {group: weights for group, weights in optional.items() if weights} | {
         "weights": {name: np.float32(FIRST_WEIGHTS.get(name, 0)) for name in names},
         "if_kept": {name: np.float32(0) for name in names},
@@ -73,10 +74,14 @@ def mix_logits(
     it already, and would be spoilt by the same weights. So it is with a candidate that much of
     the walk reaches. Content has one weight for a new candidate, which gives way to the others as
     the candidate gathers answers.
+
+    Popularity's weight is often negative, since the scores count it already. So it has another for
+    a *cold* question, whose walk reaches nothing.
     """
     if_new, length = params.get("if_new", {}), _history_length(degrees, xp)
     newness = xp.exp(-evidence["popularity"]) if if_new else None
-    if_reached = params.get("if_reached", {}) if "walk" in evidence else {}
+    by_walk = params if "walk" in evidence else {}
+    if_reached, if_cold = by_walk.get("if_reached", {}), by_walk.get("if_cold", {})
     reach = 1 - xp.exp(-evidence["walk"] / 2) if if_reached else None
     evidence, logits = _up_to_ceilings(evidence, params.get("ceilings", {}), xp)
     for name in sorted(evidence.keys() & params["weights"].keys()):
@@ -86,6 +91,9 @@ def mix_logits(
             weight = weight + params["if_kept"][name] * evidence["kept"]
         if name in if_reached:
             weight = weight + if_reached[name] * reach
+        if name in if_cold:
+            is_cold = evidence["walk"].max(1, keepdims=True) == 0
+            weight = xp.where(is_cold, if_cold[name], weight)
         if name in if_new:
             weight = weight + newness * (if_new[name] - weight)
         logits = logits + weight * evidence[name]

@@ -11,7 +11,7 @@ from kg_gcnr_jax.graph.overlay import with_new_user
 from kg_gcnr_jax.graph.sessions import with_session
 from kg_gcnr_jax.ranking.ranker import EditedGraph, Ranker, Request, Scored
 from kg_gcnr_jax.ranking.shaping import LOWEST, POOL, UNSHAPED, Shape, first_places, shaped_list
-from kg_gcnr_jax.ranking.shortlists import TRUSTED_PLACES, Shortlisting
+from kg_gcnr_jax.ranking.shortlists import LONGEST_LIST, TRUSTED_PLACES, Shortlisting
 from kg_gcnr_jax.ranking.view import View
 
 COMPARED = 3 * POOL  # Beyond the list's length, the nearest items whose likeness is worked out.
@@ -95,7 +95,7 @@ def top_lists(
 
     # A filter, a wish or a boost can bring any candidate to the top.
     is_plain = request.among is None and shape.boosts is None and not shape.novelty
-    is_short = is_plain and depth <= TRUSTED_PLACES
+    is_short = is_plain and k <= LONGEST_LIST
     lists = lists_for(request._replace(shortlisting=Shortlisting() if is_short else None))
     again = np.flatnonzero([listed is None for listed in lists])
     exact = request._replace(heads=request.heads[again], relations=request.relations[again])

@@ -68,13 +68,14 @@ class Matching:
 
     def leaders(self, most: int) -> np.ndarray:
         """[query, place]: about the `most` best candidates that the graph lacks; -1 pads."""
-        rows = self.catalogue.searched.rows
-        scores = self._searched.copy()
-        scores.ravel()[np.flatnonzero(self._known_at(rows))] = -np.inf
+        rows, scores, size = self.catalogue.searched.rows, self._searched, self.catalogue.size
         # Few leaders share a group, so the groups' best give nearly the same cut, far sooner.
-        peaks = scores.reshape(len(scores), GROUP, -1).max(1)
-        cuts = np.partition(peaks, -most)[:, -most]
-        found = [rows[np.flatnonzero(own > cut)] for own, cut in zip(scores, cuts, strict=True)]
+        peaks = np.sort(scores.reshape(len(scores), GROUP, -1).max(1))
+        places = np.minimum(most + self.queries.degrees.astype(int), peaks.shape[1])
+        cuts, found = peaks[np.arange(len(peaks)), -places], []
+        for own, cut, known in zip(scores, cuts, self.known, strict=True):
+            best = rows[np.flatnonzero(own > cut)]
+            found.append(best[(best < size) & ~known.take(best, mode="clip")][: GROUP * most])
         return padded_rows(found, -1)
 
     def at(self, columns: np.ndarray) -> np.ndarray:
@@ -99,10 +100,7 @@ class Matching:
 
     def _known_at(self, rows: np.ndarray) -> np.ndarray:
         """Padding counts as known."""
-        size = self.catalogue.size
-        if len(rows) == capacity(size) and rows is self.catalogue.whole.rows:
-            return np.pad(self.known, ((0, 0), (0, len(rows) - size)), constant_values=True)
-        return self.known.take(rows, axis=1, mode="clip") | (rows >= size)
+        return self.known.take(rows, axis=1, mode="clip") | (rows >= self.catalogue.size)
 
 
 @jit(0, one_core=True)

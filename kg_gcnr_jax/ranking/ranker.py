@@ -21,7 +21,7 @@ from kg_gcnr_jax.ranking.vectors import NodeVectors, encode, padded_scorer, vect
 from kg_gcnr_jax.ranking.view import View
 from kg_gcnr_jax.sampling.batches import BatchBuilder
 from kg_gcnr_jax.sampling.content import ContentQuestions
-from kg_gcnr_jax.sampling.findings import Findings, Shortlist
+from kg_gcnr_jax.sampling.findings import EVERY_CANDIDATE, Findings, Shortlist
 from kg_gcnr_jax.threads import map_ahead, num_workers
 
 Result = TypeVar("Result")
@@ -42,7 +42,7 @@ class Scored(NamedTuple):
     evidence: Evidence  # It may be on the device, and padded beyond the last candidate.
     scores: np.ndarray  # [query, candidate]: log probabilities.
     allowed: np.ndarray  # [query, candidate]: who may be given as an answer.
-    shortlist: Shortlist = Shortlist()
+    shortlist: Shortlist = EVERY_CANDIDATE
 
 
 class EditedGraph(NamedTuple):
@@ -149,7 +149,7 @@ class Ranker:
             self._padded, self._placed["paths"], found.subgraphs
         )
         matching = self._matching(found, edit, device) if "embedding" in self.params else None
-        is_small, listed = found.known.shape[1] <= LISTED_WHOLE, Shortlist()
+        is_small, listed = found.known.shape[1] <= LISTED_WHOLE, EVERY_CANDIDATE
         if shortlisting and not is_small:
             listed = shortlisting.fixed or shortlist(found, matching, shortlisting.including)
         batch = found.batch(listed)

@@ -52,7 +52,9 @@ def first_places(scores: np.ndarray, k: int) -> np.ndarray:
     """The first of equals wins, so that a longer list begins with the shorter one."""
     k = min(k, len(scores))
     cut = np.partition(scores, -k)[-k]
-    nodes = np.append(np.flatnonzero(scores > cut), np.flatnonzero(scores == cut)[:k])[:k]
+    nodes = np.flatnonzero(scores >= cut)
+    if len(nodes) > k:
+        nodes = np.append(nodes[scores[nodes] > cut], nodes[scores[nodes] == cut][:k])[:k]
     return nodes[np.argsort(-scores[nodes], kind="stable")]
 
 

@@ -9,6 +9,7 @@ from kg_gcnr_jax.sampling.findings import Findings, Shortlist
 from kg_gcnr_jax.sampling.spreading import in_rows
 
 LISTED_WHOLE = 4096  # Up to this many candidates, a shortlist would save nothing.
+LONGEST_LIST = 25
 TRUSTED_PLACES = 128  # Of a shortlist's ranking. Further down, it misses too many candidates.
 EMBEDDING_LEADERS, OTHER_LEADERS = 256, 128
 

@@ -66,6 +66,9 @@ class Shortlist(NamedTuple):
         return np.where(in_rows(self.columns, places) == candidates, places, -1)
 
 
+EVERY_CANDIDATE = Shortlist()
+
+
 class Findings(NamedTuple):
     """The fields of a `Batch`. From `counts` on, they are sparse or shared between queries."""
 
@@ -79,18 +82,14 @@ class Findings(NamedTuple):
     walk: Weighted | None
     content: dict[str, Weighted | Standings] | None
 
-    def batch(self, shortlist: Shortlist = Shortlist()) -> Batch:  # noqa: B008
-        def lay_out(found: Any) -> Any:
-            if isinstance(found, dict):
-                return {name: lay_out(part) for name, part in found.items()}
-            return None if found is None else found.at(shortlist.columns, self.known.shape[1])
-
+    def batch(self, shortlist: Shortlist = EVERY_CANDIDATE) -> Batch:
+        size = self.known.shape[1]
         return Batch(
             queries=self.queries,
             subgraphs=self.subgraphs and _in_places(self.subgraphs, shortlist),
             known=shortlist.of(self.known),
             stands_for=shortlist.stands_for,
-            **{name: lay_out(getattr(self, name)) for name in _EVIDENCE},
+            **{name: _laid_out(getattr(self, name), shortlist, size) for name in _EVIDENCE},
         )
 
     def evidence(self) -> list[Weighted | Standings]:
@@ -99,6 +98,12 @@ class Findings(NamedTuple):
 
 
 _EVIDENCE = Findings._fields[Findings._fields.index("counts") :]
+
+
+def _laid_out(found: Any, shortlist: Shortlist, size: int) -> Any:
+    if isinstance(found, dict):
+        return {name: _laid_out(part, shortlist, size) for name, part in found.items()}
+    return None if found is None else found.at(shortlist.columns, size)
 
 
 def _in_places(subgraphs: jraph.GraphsTuple, shortlist: Shortlist) -> jraph.GraphsTuple:

@@ -21,6 +21,7 @@ from kg_gcnr_jax.training.encoder_choices import (
     encoder_settings,
     factorises,
     has_no_time_for_encoder,
+    is_sparse,
     num_likes,
     useful_questions,
 )
@@ -30,6 +31,7 @@ ENOUGH_FACTS = 10_000
 MOST_BACKGROUND = 0.02  # The share of the background that a round may hide for that.
 QUICK_STEPS, ENOUGH_EPOCHS = 1500, 60
 LEAST_PRETRAINED_MINUTES = 1.5  # Its share of a shorter budget would hardly pay for compiling it.
+LONG_MINUTES = 15
 MOST_COLD = 0.75  # A round needs some questions about nodes with a history.
 
 
@@ -37,8 +39,10 @@ def resolve(config: ConfigDict, dataset: Dataset, own: Modules | None = None) ->
     """A copy with every "from the data" filled in. Under a budget, most steps stay open."""
     config = copy.deepcopy(config)
     _adopt_reading_options(config, dataset)
-    _fill(config.paths, _subgraph_settings(config.paths, dataset))
-    _fill(config.paths, {"hidden_share": _hidden_share(dataset)})
+    _fill(config.paths, _subgraph_settings(config, dataset))
+    _fill(config.paths, {"hidden_share": _hidden_share(config, dataset)})
+    if config.pretrain.n3 == FROM_THE_DATA:  # A row with few facts learns them by heart sooner.
+        config.pretrain.n3 = 0.08 if is_sparse(dataset) and dataset.task.both_ends else 0.03
     own = own or Modules()
     if has_no_time_for_encoder(config, dataset, own):
         config.embedding.update(layers=0, hops=0, transformer=False, learning_rate=0.0)
@@ -134,15 +138,17 @@ def questions_in_round(dataset: Dataset, hidden_questions: int) -> int:
     return max(hidden_questions, min(len(dataset.train) // 2000, 4 * hidden_questions))
 
 
-def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
-    degree = max(2 * len(dataset.train) / dataset.num_nodes, 2)
+def _subgraph_settings(config: ConfigDict, dataset: Dataset) -> dict[str, float]:
+    paths, degree = config.paths, max(2 * len(dataset.train) / dataset.num_nodes, 2)
     # About this many steps cross a graph; a user needs three, to items by way of others.
     crossing = math.log(dataset.num_nodes + 1) / math.log(degree)
-    layers = paths.layers or (3 if num_likes(dataset) else int(np.clip(crossing + 2, 3, 6)))
-    # A small target needs few steps, so the time is better spent on keeping more of its answers.
-    most_nodes = 1024 if background_asked(dataset, 1.0) else 512
+    is_long = _is_long_run(config, dataset)
+    layers = int(np.clip(crossing + 2, 3, 7 if is_long else 6))
+    layers = paths.layers or (3 if num_likes(dataset) else layers)
     if num_likes(dataset) == len(dataset.train) >= MANY_INTERACTIONS and not dataset.task.timed:
         return _beside_the_walk(paths, layers)
+    # A small target needs few steps, so the time is better spent on keeping more of its answers.
+    most_nodes = 1024 if background_asked(dataset, 1.0) else 768 if is_long else 512
     nodes = paths.nodes or min(most_nodes, 16 * math.ceil((dataset.num_nodes + 1) / 16))
     edges = paths.edges or nodes * (4 if degree < 8 else 8)  # A sparse graph has no more to keep.
     is_deep = layers > 4  # The walk then takes more steps, and each may cost less.
@@ -150,24 +156,31 @@ def _subgraph_settings(paths: ConfigDict, dataset: Dataset) -> dict[str, float]:
         "layers": layers,
         "nodes": nodes,
         "edges": edges,
-        "walk_steps": layers if is_deep else 3,
+        "walk_steps": layers + is_long if is_deep else 3,
         "walk_edges": 2 * edges if is_deep else 8 * edges,
     }
 
 
+def _is_long_run(config: ConfigDict, dataset: Dataset) -> bool:
+    """On facts, with time for larger subgraphs, and for more rounds that each hide less."""
+    return dataset.task.both_ends and not dataset.task.timed and config.minutes >= LONG_MINUTES
+
+
 def _beside_the_walk(paths: ConfigDict, layers: int) -> dict[str, float]:
     """For many interactions and nothing else, where the walk score sees most of what paths do."""
-    nodes = paths.nodes or 192
-    edges = paths.edges or 4 * nodes
+    nodes = paths.nodes or 256
+    edges = paths.edges or 8 * nodes
     sizes = {"nodes": nodes, "edges": edges, "walk_edges": 4 * edges}
     return sizes | {"layers": layers, "walk_steps": 3}
 
 
-def _hidden_share(dataset: Dataset) -> float:
+def _hidden_share(config: ConfigDict, dataset: Dataset) -> float:
     """Hiding less keeps a round's graph truer, but gives fewer questions."""
     if num_likes(dataset) or dataset.task.timed:
         return 0.15
-    return 0.1 if _num_targets(dataset) < len(dataset.train) / 2 else 0.05
+    if _num_targets(dataset) < len(dataset.train) / 2:
+        return 0.1
+    return 0.03 if _is_long_run(config, dataset) else 0.05
 
 
 def _training_examples(config: ConfigDict, dataset: Dataset, own: Modules) -> dict[str, float]:

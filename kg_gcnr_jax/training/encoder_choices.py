@@ -117,15 +117,18 @@ def masking_like(hiding: Hiding, dataset: Dataset, triples: int) -> Masking:
     """Questions on histories differ from the graph as a round's do."""
     task, valid = dataset.task, dataset.valid
     rows_per_head = len(valid) / max(len(np.unique(valid.heads)), 1)
-    is_sparse = 2 * len(dataset.train) < SPARSE_DEGREE * dataset.num_nodes
     return Masking(
         whole_pairs=hiding.whole_pairs or not task.both_ends,  # A view gives its purchase away.
         timed=task.timed,
         horizon=int(np.clip(round(rows_per_head), 1, max(triples // 2, 1))),
         cold_heads=hiding.cold_heads,
         cold_nodes=min(hiding.cold_answers, MOST_COLD_NODES),
-        unnamed_heads=0.5 if is_sparse else 0.3,  # A row knows a few edges by heart.
+        unnamed_heads=0.5 if is_sparse(dataset) else 0.3,  # A row knows a few edges by heart.
     )
+
+
+def is_sparse(dataset: Dataset) -> bool:
+    return 2 * len(dataset.train) < SPARSE_DEGREE * dataset.num_nodes
 
 
 def num_likes(dataset: Dataset) -> int:

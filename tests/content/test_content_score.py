@@ -80,7 +80,7 @@ def test_a_likeness_is_a_reason_only_if_the_score_falls_without_it(shop):
 def test_the_likeness_to_a_history_is_the_mean_squared_cosine(shop):
     builder, dataset = shop.ranker("answers").view.builder, shop.dataset
     question = builder.content(builder.walk(dataset.users.rows(["u5"]), np.zeros(1, int)))
-    history = builder.graph.answers(question.heads[0], 0)
+    history = builder.graph.answers(question.walk.heads[0], 0)
     expected = (dataset.content.likeness["words"].toarray()[history] ** 2).mean(0)
     found = (
         question.evidence["words history"].at(None, dataset.num_candidates)[0]

@@ -34,7 +34,7 @@ def assert_nearly_exact(model, **options):
     assert max(abs(listed[pair] - exact[pair]) for pair in both) < 0.2
 
 
-@pytest.mark.parametrize("options", [{}, {"k": 100}, {"k": 1000}, {"diversity": 0.5}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"k": 25}, {"k": 100}, {"diversity": 0.5}], ids=str)
 def test_a_shortlist_gives_nearly_the_exact_lists_and_scores(wide, options):
     assert_nearly_exact(wide, **options)
 
@@ -61,9 +61,11 @@ def test_the_quick_model_finds_the_club_and_gives_paths_as_its_reasons(wide):
     assert all("who liked i" in text for text in answers["explanation"])
 
 
-def test_a_user_with_no_history_gets_the_exact_list(wide):
-    listed, exact = wide.recommend(), wide.recommend(candidates=wide.candidates)
-    assert listed["item"] == exact["item"]
+def test_a_user_with_no_history_gets_popular_items_though_others_get_rarer_ones(wide):
+    assert wide.params["mix"]["weights"]["popularity"] < 0
+    counts = wide.ranker("answers").view.graph.counts(wide.dataset.task.target)
+    listed = counts[wide.dataset.items.rows(wide.recommend()["item"])]
+    assert listed.tolist() == np.sort(counts)[:-11:-1].tolist()
 
 
 @pytest.mark.parametrize("name", ["films", "facts"])

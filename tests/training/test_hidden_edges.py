@@ -10,7 +10,7 @@ from kg_gcnr_jax.graph.statistics import round_statistics
 from kg_gcnr_jax.ops.inputs import Inputs
 from kg_gcnr_jax.sampling.batches import BatchBuilder, learned_rows
 from kg_gcnr_jax.training.choices import hiding_like_validation
-from kg_gcnr_jax.training.phases.factors import candidate_factors
+from kg_gcnr_jax.training.phases.factors import best_factors
 from kg_gcnr_jax.training.run import Run
 
 
@@ -56,7 +56,7 @@ def test_a_rounds_factors_know_nothing_of_its_hidden_edges(films):
     (visible, _), _, _ = next(Run(films.dataset, films.config).rounds("embedding", 0.2))
     similarities = []
     for dataset in (films.dataset, with_other_hidden_edges(films.dataset, visible)):
-        factors = next(candidate_factors(dataset, 16, np.random.default_rng(0)))
+        factors = best_factors(dataset, 16, np.random.default_rng(0))
         table = factors.table + factors.shift(visible, np.random.default_rng(1))
         similarities.append((table @ table.T, factors.table @ factors.table.T))
     (ours, ours_whole), (theirs, theirs_whole) = similarities

@@ -11,12 +11,19 @@ import numpy as np
 import scipy.optimize
 import scipy.sparse
 
-from kg_gcnr_jax.networks.mix import calibrated_log_odds, init_mix, mix_logits
+from kg_gcnr_jax.networks.mix import calibrated_log_odds, mix_logits
 from kg_gcnr_jax.networks.scorer import Params, log_total
 from kg_gcnr_jax.training.mixing.samples import Samples
 
 # How hard each group of weights is pulled back to its start.
-STIFFNESS = {"weights": 1.0, "if_kept": 1.0, "if_reached": 3.0, "by_history": 30.0, "if_new": 3.0}
+STIFFNESS = {
+    "weights": 1.0,
+    "if_kept": 1.0,
+    "if_reached": 3.0,
+    "by_history": 30.0,
+    "if_new": 3.0,
+    "if_cold": 10.0,
+}
 RELATION_STIFFNESS, CALIBRATION_STIFFNESS = 100.0, 0.3
 # A mix that falls as a high embedding score rises would bury the best items. So these sums of
 # weights must not be negative.
@@ -96,10 +103,10 @@ def _curvature(terms: np.ndarray, chances: np.ndarray, importance: np.ndarray) -
 def _term(key: Key, start: Params, samples: Samples) -> np.ndarray:
     """[question, place]"""
     group, name = key
-    content = {name} & start.get("if_new", {}).keys()
-    alone = init_mix([name], len(start["by_relation"][name]), content)
-    alone["weights"][name] = np.float32(0)
-    alone.setdefault(group, {})[name] = np.float32(1)
+    alone: Params = {
+        one: {name: np.float32(one == group)} for one in STIFFNESS if name in start.get(one, ())
+    }
+    alone["by_relation"] = {name: np.zeros_like(start["by_relation"][name])}
     return _logits(alone, samples)
 
 

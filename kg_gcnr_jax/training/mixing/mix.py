@@ -41,6 +41,8 @@ def _with_usual_weights(mix: Params) -> Params:
     """Training leaves the walk and the content out."""
     if "walk" in mix["weights"]:
         mix = mix | {"weights": mix["weights"] | {"walk": np.float32(USUAL_WALK)}}
+        # The path score's share of a cold question's answer is mostly popularity too.
+        mix["if_cold"] = {"popularity": 1 - mix["weights"].get("paths", np.float32(0))}
     if_new = {name: np.float32(USUAL_IF_NEW[name.split()[1]]) for name in mix.get("if_new", ())}
     return mix | {"if_new": if_new} if if_new else mix
 

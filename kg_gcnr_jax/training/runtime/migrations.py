@@ -12,7 +12,7 @@ from kg_gcnr_jax.training.runtime.checkpoints import SEPARATOR, Snapshot
 
 # Format 1 had other defaults for these, and none of them shapes a parameter.
 _RETUNED = {
-    "pretrain": ("time_share",),
+    "pretrain": ("time_share", "n3"),
     "embedding": ("triples", "batch_size", "candidates", "dropout", "n3", "steps", "time_share"),
 }
 FIRST_FORMAT = "first_format_version"  # In the description of a run that went on in a later one.
