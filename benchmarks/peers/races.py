@@ -43,13 +43,13 @@ class Point(NamedTuple):
 
 _RECBOLE = ("KGIN", "KGCN", "RippleNet")
 RACES = {
-    "lastfm": Race("ndcg@10", ("EASE", "ALS", "SANSA", *_RECBOLE), (0.5,)),
-    "movielens-random": Race("ndcg@10", ("EASE", "ALS", "SANSA", *_RECBOLE), (0.5,)),
+    "lastfm": Race("ndcg@10", ("EASE", "ALS", *_RECBOLE), (0.5,)),
+    "movielens-random": Race("ndcg@10", ("EASE", "ALS", *_RECBOLE), (0.5,)),
     # EASE would invert a matrix of 2.5 or 6.7 GB here. SANSA is its sparse form.
     "gowalla": Race("recall@20", ("ALS", "SANSA"), (0.4,)),
     "amazon-book": Race("recall@20", ("ALS", "SANSA"), (0.4,)),
-    "fb15k-237": Race("mrr", ("AnyBURL", "ComplEx", "CompGCN"), (0.25, 0.5, 1)),
-    "wn18rr": Race("mrr", ("AnyBURL", "ComplEx", "CompGCN"), (0.25, 0.5, 1)),
+    "fb15k-237": Race("mrr", ("AnyBURL", "ComplEx", "CompGCN"), (0.5, 1)),
+    "wn18rr": Race("mrr", ("AnyBURL", "ComplEx", "CompGCN"), (0.3, 0.5)),
 }
 
 

@@ -1,11 +1,11 @@
-"""Texts in any script as counts of words, and words as counts of their letter runs.
+"""Texts in any script as counts of words, and words as counts of their letter runs."""
 
-scikit-learn is slow to import, so only the functions that need it do.
-"""
-
+import collections
 import functools
+import itertools
 import re
 import unicodedata
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -63,29 +63,29 @@ def _plain_letters() -> dict[int, str]:
 
 
 def count_words(texts: Sequence[str]) -> tuple[list[str], Matrix]:
-    """The distinct words, and their [text, word] counts."""
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    if not any(map(words_of, texts)):  # The vectoriser would raise an error.
-        return [], Matrix((len(texts), 0), dtype=np.float32)
-    vectoriser = CountVectorizer(analyzer=words_of, dtype=np.float32)
-    counts = Matrix(vectoriser.fit_transform(texts))
-    return sorted(vectoriser.vocabulary_, key=vectoriser.vocabulary_.get), counts
+    """The distinct words in order, and their [text, word] counts."""
+    numbers = collections.defaultdict[str, int](itertools.count().__next__)
+    counts = _counted([[*map(numbers.__getitem__, words_of(text))] for text in texts], len(numbers))
+    words = sorted(numbers)
+    return words, counts[:, np.array([*map(numbers.get, words)], int)].sorted_indices()
 
 
 def count_letter_runs(counts: Matrix, words: Sequence[str], length: int) -> Matrix:
     """From [text, word] counts to [text, run] counts. Each distinct word is cut up only once."""
-    from sklearn.feature_extraction.text import HashingVectorizer
+
+    def columns(word: str) -> list[int]:
+        word = f" {word} "
+        starts = range(max(len(word) - length, 0) + 1)
+        return [zlib.crc32(word[at : at + length].encode()) % LETTER_RUNS for at in starts]
 
     used = np.flatnonzero(np.bincount(counts.indices))
-    if not len(used):
-        return Matrix((counts.shape[0], LETTER_RUNS), dtype=np.float32)
-    vectoriser = HashingVectorizer(
-        analyzer="char_wb",
-        ngram_range=(length, length),
-        n_features=LETTER_RUNS,
-        alternate_sign=False,
-        norm=None,
-        dtype=np.float32,
-    )
-    return counts[:, used] @ Matrix(vectoriser.transform([words[at] for at in used.tolist()]))
+    return counts[:, used] @ _counted([columns(words[at]) for at in used.tolist()], LETTER_RUNS)
+
+
+def _counted(rows: list[list[int]], width: int) -> Matrix:
+    """How often each row names each column. scikit-learn takes longer to import than this runs."""
+    offsets = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    columns = np.fromiter(itertools.chain.from_iterable(rows), np.int32, offsets[-1])
+    counts = Matrix((np.ones(len(columns), np.float32), columns, offsets), (len(rows), width))
+    counts.sum_duplicates()
+    return counts

@@ -18,7 +18,7 @@ MOST_COLD_NODES = 0.3
 FEWEST_EPOCHS, MOST_EPOCHS = 8, 30
 SPARSE_DEGREE = 8
 DENSE_HISTORY = 25
-COMPILE_SECONDS, QUESTIONS_PER_SECOND = 8, 15_000  # Of the encoder, on two cores.
+COMPILE_SECONDS, QUESTIONS_PER_SECOND = 15, 15_000  # Of the encoder, on two cores.
 EPOCHS_TO_GAIN = {"entity": 3.0, "user": 0.25}  # Before those, it is no better than its start.
 
 

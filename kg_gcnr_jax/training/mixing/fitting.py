@@ -4,8 +4,9 @@ Both are linear, so a weight's *term* is what they give with that weight at one 
 zero. The gradient follows from the terms, in NumPy, with nothing to compile.
 """
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.optimize
@@ -30,11 +31,38 @@ RELATION_STIFFNESS, CALIBRATION_STIFFNESS = 100.0, 0.3
 _IF_KEPT = {("weights", "embedding"), ("if_kept", "embedding")}
 RISING = (_IF_KEPT, _IF_KEPT | {("if_reached", "embedding")})
 FALLING_COST = 100.0
-SEARCH = {"maxfun": 60, "maxcor": 60, "ftol": 1e-5}
+SEARCH = {"maxfun": 60, "maxcor": 60, "ftol": 3e-5}
+# Lists show the top alone, so the order there gets a softmax of its own, which counts for more.
+TOP_PLACES, TOP_WEIGHT = 64, 3.0
 CURVED_QUESTIONS = 1024  # That the curvature is estimated from.
 
 Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]  # With its gradient.
 Key = tuple[str, str]  # A weight's group, and its evidence.
+
+
+class _Contest(NamedTuple):
+    """A softmax over some of each question's candidates."""
+
+    stands_for: np.ndarray
+    wanted: np.ndarray  # [question, place]: each answer's share of its question's importance.
+
+    @classmethod
+    def of(cls, samples: Samples, importance: np.ndarray, among: np.ndarray) -> Self:
+        answers = np.maximum(samples.labels.sum(1, dtype=np.float32), 1)
+        return cls(
+            samples.stands_for * among, (samples.labels & among) * (importance / answers)[:, None]
+        )
+
+    def chances(self, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of each place; and the log of one candidate's."""
+        logs = np.minimum(logits - log_total(logits, self.stands_for, np), 0)
+        return self.stands_for * np.exp(logs), logs
+
+    def judge(self, logits: np.ndarray) -> tuple[Any, Any]:
+        """The loss, and its slope in each logit."""
+        chances, logs = self.chances(logits)
+        errors = chances * self.wanted.sum(1, keepdims=True) - self.wanted
+        return -(self.wanted * logs).sum(dtype=float), errors
 
 
 def fit_weights(start: Params, samples: Samples, importance: np.ndarray) -> Params:
@@ -45,7 +73,6 @@ def fit_weights(start: Params, samples: Samples, importance: np.ndarray) -> Para
     num_relations = len(start["by_relation"][names[0]])
     terms = np.stack([_term(key, start, samples) for key in keys], axis=1)
     asked, relations = np.unique(samples.relations, return_inverse=True)
-    wanted = _normalise(samples.labels.astype(np.float32))
     spare = (0, len(asked) * len(names))  # The weights of the asked relations follow the others.
     rising = np.float32([[key in sums for key in keys] for sums in RISING])
     rising = np.pad(rising, ((0, 0), spare))
@@ -54,41 +81,50 @@ def fit_weights(start: Params, samples: Samples, importance: np.ndarray) -> Para
         """The shared weights, and what each asked relation adds to the first group of them."""
         return point[: len(keys)], point[len(keys) :].reshape(len(asked), len(names))
 
-    def log_chances_at(point: np.ndarray) -> np.ndarray:
+    def logits_at(point: np.ndarray) -> np.ndarray:
         shared, by_relation = parts(point.astype(np.float32))
         weights = np.tile(shared, (len(terms), 1))
         weights[:, : len(names)] += by_relation[relations]
-        logits = (weights[:, None] @ terms)[:, 0]
-        return np.minimum(logits - log_total(logits, samples.stands_for, np), 0)
+        return (weights[:, None] @ terms)[:, 0]
 
-    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        log_chances = log_chances_at(point)
-        errors = importance[:, None] * (samples.stands_for * np.exp(log_chances) - wanted)
+    def objective(contests: list[_Contest], point: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = logits_at(point)
+        loss, errors = map(sum, zip(*(one.judge(logits) for one in contests), strict=True))
         slopes, of_relations = (
             (terms @ errors[..., None])[..., 0],
             np.zeros((len(asked), len(names))),
         )
         np.add.at(of_relations, relations, slopes[:, : len(names)])
         falls, cost = np.maximum(-rising @ point, 0), FALLING_COST * importance.sum()
-        loss = cost * falls @ falls - importance @ (wanted * log_chances).sum(1, dtype=float)
+        loss += cost * falls @ falls
         return loss, np.append(slopes.sum(0, dtype=float), of_relations) - 2 * cost * falls @ rising
 
     first = np.pad([start[group][name] for group, name in keys], spare)
     stiffness = [STIFFNESS[group] for group, _ in keys]
     stiffness = np.pad(stiffness, spare, constant_values=RELATION_STIFFNESS)
     # Terms overlap so much that a search in their own units would take ten times as long.
-    curvature = _curvature(terms, samples.stands_for * np.exp(log_chances_at(first)), importance)
+    whole = _Contest.of(samples, importance, np.ones_like(samples.labels))
+    curvature = _curvature(terms, whole.chances(logits_at(first))[0], importance)
     of_shared = np.linalg.inv(np.linalg.cholesky(curvature + np.diag(stiffness[: len(keys)]))).T
     shares = np.bincount(relations)[:, None] / len(relations)
     of_relations = (shares * np.diag(curvature)[: len(names)] + RELATION_STIFFNESS) ** -0.5
     units = scipy.sparse.block_diag([of_shared, scipy.sparse.diags_array(of_relations.ravel())])
-    shared, by_relation = parts(_minimise(objective, first, stiffness, units, importance.sum()))
+    search = functools.partial(_minimise, first, stiffness, units, importance.sum())
+    point = search(functools.partial(objective, [whole]))
+    at_top = _Contest.of(samples, TOP_WEIGHT * importance, _leading(logits_at(point), samples))
+    shared, by_relation = parts(search(functools.partial(objective, [whole, at_top]), point))
     fitted = {group: dict(start[group]) for group in (*groups, "by_relation") if group in start}
     for (group, name), weight in zip(keys, shared, strict=True):
         fitted[group][name] = weight
     for name, weights in zip(names, by_relation.T, strict=True):
         fitted["by_relation"][name] = np.bincount(asked, weights, num_relations).astype(np.float32)
     return fitted
+
+
+def _leading(logits: np.ndarray, samples: Samples) -> np.ndarray:
+    logits = np.where(samples.stands_for > 0, logits, -np.inf)
+    last = min(TOP_PLACES, logits.shape[1])
+    return logits >= np.partition(logits, -last)[:, -last, None]
 
 
 def _curvature(terms: np.ndarray, chances: np.ndarray, importance: np.ndarray) -> np.ndarray:
@@ -133,7 +169,7 @@ def fit_calibration(mix: Params, samples: Samples, importance: np.ndarray) -> np
 
     size = importance.sum()
     units = np.eye(len(terms)) / np.sqrt(max(size, 1))
-    return _minimise(objective, mix["calibration"], CALIBRATION_STIFFNESS, units, size)
+    return _minimise(mix["calibration"], CALIBRATION_STIFFNESS, units, size, objective)
 
 
 def _logits(mix: Params, samples: Samples) -> Any:
@@ -145,19 +181,25 @@ def _normalise(weights: np.ndarray) -> np.ndarray:
 
 
 def _minimise(
-    objective: Objective, start: np.ndarray, stiffness: Any, units: Any, size: float
+    start: np.ndarray,
+    stiffness: Any,
+    units: Any,
+    size: float,
+    objective: Objective,
+    near: Any = None,
 ) -> np.ndarray:
-    """Of a sum over `size` questions, with a pull back to the `start`.
+    """Of a sum over `size` questions, with a pull back to the `start`. It may begin `near` its end.
 
     Each column of `units` is a move that should change the objective by about one.
     """
+    near = start if near is None else near
     size = max(float(size), 1)
 
     def mean(steps: np.ndarray) -> tuple[float, np.ndarray]:
-        moves = units @ steps * size**0.5
-        (loss, slope), pull = objective(start + moves), stiffness * moves
-        return (loss + pull @ moves / 2) / size, units.T @ (slope + pull) / size**0.5
+        point = near + units @ steps * size**0.5
+        (loss, slope), pull = objective(point), stiffness * (point - start)
+        return (loss + pull @ (point - start) / 2) / size, units.T @ (slope + pull) / size**0.5
 
     none = np.zeros(len(start))
     found = scipy.optimize.minimize(mean, none, jac=True, method="L-BFGS-B", options=SEARCH)
-    return (start + units @ found.x * size**0.5).astype(np.float32)
+    return (near + units @ found.x * size**0.5).astype(np.float32)

@@ -16,7 +16,7 @@ from kg_gcnr_jax.training.run import Run
 
 # What content is worth for a new candidate, until validation has enough of those to say otherwise.
 USUAL_IF_NEW = {HISTORY: 0.4, TASTE: 0.7, CROWD: -0.5, LIKED: 0.0, HEAD: 0.0, PEERS: 0.7}
-USUAL_WALK = 0.5
+USUAL_WALK = 1.5
 
 
 def fit_mix(run: Run, params: Params, time_is_up: Callable[[], bool]) -> Params:
