@@ -152,10 +152,16 @@ def cornered(work: Path) -> dict[str, float]:
 
 
 def widened(work: Path) -> dict[str, float]:
-    """A million items."""
+    """A million items, and a model with every part, though briefly trained."""
     data, run = written(planted(5 * 10**6, items=1_050_000), work / "data"), work / "run"
+    short = (
+        "--config.embedding.steps=20",
+        "--config.paths.steps=300",
+        "--config.mix.questions=1024",
+    )
+    checks = ("--config.checks.per_phase=1", "--config.checks.questions=64")
     found = {
-        "train, GiB": peak_gibibytes("train", "--data", data, "--workdir", run, "--minutes", 2)
+        "train, GiB": peak_gibibytes("train", "--data", data, "--workdir", run, *short, *checks)
     }
     model = kg.load(run)
     found |= {"items": model.dataset.num_candidates} | compared(model, 128)

@@ -151,7 +151,7 @@ class Ranker:
         matching = self._matching(found, edit, device) if "embedding" in self.params else None
         is_small, listed = found.known.shape[1] <= LISTED_WHOLE, EVERY_CANDIDATE
         if shortlisting and not is_small:
-            listed = shortlisting.fixed or shortlist(found, matching, shortlisting.including)
+            listed = shortlisting.fixed or shortlist(found, matching, shortlisting)
         batch = found.batch(listed)
         if shortlisting or is_small:
             evidence, scores = self._mix_on_host(batch, matching, path_logits, listed)

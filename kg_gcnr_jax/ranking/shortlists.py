@@ -11,7 +11,7 @@ from kg_gcnr_jax.sampling.spreading import in_rows
 LISTED_WHOLE = 4096  # Up to this many candidates, a shortlist would save nothing.
 LONGEST_LIST = 25
 TRUSTED_PLACES = 128  # Of a shortlist's ranking. Further down, it misses too many candidates.
-EMBEDDING_LEADERS, OTHER_LEADERS = 256, 128
+EMBEDDING_LEADERS, WALK_LEADERS, OTHER_LEADERS = 256, 384, 128
 
 
 class Shortlisting(NamedTuple):
@@ -19,13 +19,17 @@ class Shortlisting(NamedTuple):
 
     including: np.ndarray | None = None  # [question, place]: candidates to list anyway; -1 pads.
     fixed: Shortlist | None = None  # The one to use, so that two scorings can be compared.
+    breadth: int = 1  # Times the usual number of leaders.
 
 
-def shortlist(found: Findings, matching: Matching | None, wanted: np.ndarray | None) -> Shortlist:
+def shortlist(found: Findings, matching: Matching | None, asked: Shortlisting) -> Shortlist:
     """The subgraph's candidates, the leaders by each other evidence, and a sample of the rest."""
-    chosen = [evidence.leaders(OTHER_LEADERS, found.known) for evidence in found.evidence()]
+    chosen, wanted = [], asked.including
+    for evidence in found.evidence():
+        most = WALK_LEADERS if evidence is found.walk else OTHER_LEADERS
+        chosen.append(evidence.leaders(most * asked.breadth, found.known))
     if matching:
-        chosen.append(matching.leaders(EMBEDDING_LEADERS))
+        chosen.append(matching.leaders(EMBEDDING_LEADERS * asked.breadth))
     if found.subgraphs:
         chosen.append(np.where(found.subgraphs.nodes.answerable, found.subgraphs.nodes.rows, -1))
     if wanted is not None:

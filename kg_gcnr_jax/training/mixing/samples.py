@@ -19,6 +19,8 @@ from kg_gcnr_jax.training.run import Run
 
 LEADERS = 96  # A question's sample has its answers and best rivals, and then some of the rest.
 PLACES, ALL_PLACES = (128, 256), 2**17  # Of one sample, and what all together aim for.
+# Of its shortlists. A mix that never saw the candidates just off a list could rate them too high.
+BREADTH = 3
 LEAST_QUESTIONS = 1024  # Gathered even when time is up; as many as the quick config takes.
 
 
@@ -43,7 +45,9 @@ def gather(
     if (unlisted := run.dataset.content.unlisted) is not None:
         linked |= ~unlisted
     sample, gathered = functools.partial(_sample, run, asked.only(linked[asked.answers])), []
-    request = Request(asked.heads, asked.relations, shortlisting=Shortlisting(including))
+    request = Request(
+        asked.heads, asked.relations, shortlisting=Shortlisting(including, breadth=BREADTH)
+    )
     for batch in run.ranker(params).map(sample, *request):
         gathered.append(batch)
         if time_is_up() and len(gathered) * len(batch.labels) >= LEAST_QUESTIONS:
