@@ -18,7 +18,7 @@ from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.probabilities import of_pairs, pair_probabilities
 from kg_gcnr_jax.ranking.ranker import Ranker, Request, Scored
 from kg_gcnr_jax.ranking.view import View
-from kg_gcnr_jax.sampling.rounds import held_out_pairs_are_unlinked
+from kg_gcnr_jax.sampling.for_training.rounds import held_out_pairs_are_unlinked
 
 FOLDS = 8  # Each is hidden in turn. More would cost a question for nearly every fact.
 # A true fact may have lost its support to its own fold. So the worst are judged again, few at once.

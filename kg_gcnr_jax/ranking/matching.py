@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -78,12 +79,15 @@ class Matching:
             found.append(best[(best < size) & ~known.take(best, mode="clip")][: GROUP * most])
         return padded_rows(found, -1)
 
-    def at(self, columns: np.ndarray) -> np.ndarray:
-        """The scores of [query, place] candidates."""
-        if self.catalogue.size <= MOST_SEARCHED and "_searched" in vars(self):
+    def at(self, columns: np.ndarray | None) -> np.ndarray:
+        """The scores of [query, place] candidates, or of all."""
+        if columns is None:
+            return np.asarray(self.everywhere())[:, : self.catalogue.size]
+        if self.catalogue.size <= MOST_SEARCHED and "_searched" in vars(self):  # By `leaders`.
             return in_rows(self._searched, columns)
         rows, places = np.unique(columns, return_inverse=True)
-        parts = np.resize(rows, (-(-len(rows) // (room := ROOM_PER_QUERY * len(columns))), room))
+        room = ROOM_PER_QUERY * len(columns)
+        parts = np.resize(rows, (math.ceil(len(rows) / room), room))
         scores = np.hstack([self._scores(part.astype(np.int32), None) for part in parts])
         return in_rows(scores, places)
 

@@ -169,11 +169,7 @@ class Ranker:
     def _mix_on_host(
         self, batch: Batch, matching: Matching | None, path_logits: Any, listed: Shortlist
     ) -> tuple[Evidence, np.ndarray]:
-        scores: Any = None
-        if matching and listed.columns is None:
-            scores = np.asarray(matching.everywhere())[:, : batch.known.shape[1]]
-        elif matching and listed.columns is not None:
-            scores = matching.at(listed.columns)
+        scores: Any = matching and matching.at(listed.columns)
         evidence = self.scorer.evidence(scores, jax.device_get(path_logits), batch, np)
         mixed: Any = self.scorer.log_probabilities(self.params["mix"], evidence, batch, np)
         return evidence, mixed

@@ -26,9 +26,13 @@ class Weighted(NamedTuple):
         return cls(np.array(heads, np.int32)[:, None], np.ones((len(heads), 1), np.float32))
 
     def heaviest(self, most: int, by: np.ndarray | None = None) -> Self:
+        """In their order. The first of equals wins, so a query's choice is the same in any batch."""
         if self.nodes.shape[1] <= most:
             return self
-        places = np.argpartition(-(self.weights if by is None else by), most - 1, axis=1)[:, :most]
+        # The bits of a positive float sort as it does.
+        bits = (self.weights if by is None else by).view(np.int32).astype(np.int64)
+        packed = np.partition(np.arange(bits.shape[1]) - (bits << 32), most - 1)[:, :most]
+        places = np.sort(packed & 0xFFFFFFFF)
         return type(self)(*(in_rows(one, places) for one in self))
 
     def times(self, factors: np.ndarray | float) -> Self:

@@ -14,7 +14,7 @@ from kg_gcnr_jax.dataset.options import ReadOptions
 from kg_gcnr_jax.dataset.splits import follows
 from kg_gcnr_jax.errors import InputError
 from kg_gcnr_jax.networks.modules import Modules
-from kg_gcnr_jax.sampling.rounds import LEAST_COLD, Hiding, held_out_pairs_are_unlinked
+from kg_gcnr_jax.sampling.for_training.rounds import LEAST_COLD, Hiding, held_out_pairs_are_unlinked
 from kg_gcnr_jax.training.encoder_choices import (
     MANY_INTERACTIONS,
     encoder_questions,

@@ -8,8 +8,8 @@ from ml_collections import ConfigDict
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.networks.modules import Modules
 from kg_gcnr_jax.ranking.scorers import transformer_answers_alone
-from kg_gcnr_jax.sampling.histories import Masking
-from kg_gcnr_jax.sampling.rounds import Hiding
+from kg_gcnr_jax.sampling.for_training.histories import Masking
+from kg_gcnr_jax.sampling.for_training.rounds import Hiding
 
 # Factors of fewer interactions know them by heart, and are near the best that a table can be.
 # Those of more are a rough start, from which the table has far to move.

@@ -25,7 +25,7 @@ from kg_gcnr_jax.ranking.ranker import Ranker
 from kg_gcnr_jax.ranking.scorers import build_scorer
 from kg_gcnr_jax.ranking.view import View
 from kg_gcnr_jax.sampling.batches import BatchBuilder, learned_rows
-from kg_gcnr_jax.sampling.rounds import Round, draw_round
+from kg_gcnr_jax.sampling.for_training.rounds import Round, draw_round
 from kg_gcnr_jax.training.choices import hiding_like_validation, questions_in_round
 from kg_gcnr_jax.training.runtime import hosts
 from kg_gcnr_jax.training.runtime.identity import RunIdentity

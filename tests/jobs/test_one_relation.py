@@ -11,7 +11,7 @@ from recipes import blocks, run_recipe, write_csv
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.explaining.wording import KNOWN, PRUNED
-from kg_gcnr_jax.sampling.rounds import Hiding, draw_round
+from kg_gcnr_jax.sampling.for_training.rounds import Hiding, draw_round
 from kg_gcnr_jax.training.choices import background_asked
 
 DRUGS = [f"drug{n}" for n in range(60)]

@@ -10,7 +10,7 @@ import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.edges import Edges, linking
 from kg_gcnr_jax.graph.repeats import HALF_LIVES, merge_repeats
 from kg_gcnr_jax.reading.updating import read_held_out, update_dataset
-from kg_gcnr_jax.sampling.rounds import Hiding, draw_round
+from kg_gcnr_jax.sampling.for_training.rounds import Hiding, draw_round
 from kg_gcnr_jax.training.choices import hiding_like_validation
 
 DAY, START = 86_400, 1_700_000_000

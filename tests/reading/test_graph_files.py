@@ -8,7 +8,7 @@ from planted import SMALL, language_facts
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.dataset.storage import load_dataset, save_dataset
 from kg_gcnr_jax.reading.updating import update_dataset
-from kg_gcnr_jax.sampling.rounds import draw_round
+from kg_gcnr_jax.sampling.for_training.rounds import draw_round
 from kg_gcnr_jax.training.choices import hiding_like_validation
 
 PREFIXES = "@prefix : <e:> . @prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> ."

@@ -10,6 +10,7 @@ from planted import SMALL, as_events, fact_tables
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.reading.attributes.matching import describe_user
+from kg_gcnr_jax.training.runtime import workdirs
 
 SAVED = Path(__file__).with_name("format_1")
 ASKED = {
@@ -71,3 +72,11 @@ def test_a_checkpoint_goes_on_to_a_finished_model(tmp_path):
     released = kg.load(SAVED / "facts").trained_params["embedding"]["table"]
     np.testing.assert_array_equal(model.trained_params["embedding"]["table"], released)
     assert model.evaluate()["mrr"] > expected("facts")["mrr"] - 0.05
+
+
+def test_a_run_keeps_the_shapes_of_format_1_however_often_it_is_stopped(tmp_path):
+    run = shutil.copytree(SAVED / "unfinished", tmp_path / "run")
+    before = workdirs.config_to_go_on_with(run, kg.get_config())
+    assert before.embedding.hops == 2 and before.paths.nodes == 64
+    workdirs._write_description(run, {"format_version": 2, "config": before.to_dict()})
+    assert workdirs.config_to_go_on_with(run, kg.get_config()) == before

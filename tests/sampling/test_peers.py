@@ -38,3 +38,12 @@ def test_a_step_that_meets_too_many_keeps_the_heaviest(films, builder):
     asked = (builder.graph, senders, users[:, 0], np.array([films.dataset.task.target]), 99)
     whole, cut = (np.sort(over_edges(*asked, most).weights[0]) for most in (999, 10))
     np.testing.assert_allclose(cut, whole[-10:], rtol=0.05)
+
+
+def test_ties_for_the_last_places_do_not_depend_on_the_padding():
+    weights = np.random.default_rng(0).integers(1, 4, (1, 300)).astype(np.float32)
+    alone = Weighted(np.arange(300)[None], weights)
+    padded = Weighted(*(np.pad(part, ((0, 0), (0, 700))) for part in alone))
+    expected = np.sort(np.argsort(-weights[0], kind="stable")[:150])
+    for found in (alone, padded):
+        assert found.heaviest(150).nodes[0].tolist() == expected.tolist()

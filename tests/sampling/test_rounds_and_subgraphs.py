@@ -11,8 +11,8 @@ from kg_gcnr_jax.dataset.edges import Edges
 from kg_gcnr_jax.dataset.task import COMPLETING, Task
 from kg_gcnr_jax.graph.graph import build_graph
 from kg_gcnr_jax.graph.overlay import with_new_user
+from kg_gcnr_jax.sampling.for_training.rounds import Hiding, draw_round
 from kg_gcnr_jax.sampling.interests import sample_queries
-from kg_gcnr_jax.sampling.rounds import Hiding, draw_round
 from kg_gcnr_jax.sampling.subgraphs import SubgraphShape, cut_subgraphs
 from kg_gcnr_jax.training.choices import hiding_like_validation
 

@@ -8,7 +8,7 @@ import pytest
 from planted import SMALL, as_events, shop_rows
 
 import kg_gcnr_jax as kg
-from kg_gcnr_jax.sampling.histories import Epoch
+from kg_gcnr_jax.sampling.for_training.histories import Epoch
 from kg_gcnr_jax.training import choices
 from kg_gcnr_jax.training.phases import embedding_histories
 from kg_gcnr_jax.training.run import Run

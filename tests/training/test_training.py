@@ -8,7 +8,7 @@ from planted import SMALL, as_table, fact_tables, film_tables
 
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.config import flatten
-from kg_gcnr_jax.sampling.candidates import sample_nodes
+from kg_gcnr_jax.sampling.for_training.candidates import sample_nodes
 from kg_gcnr_jax.training import choices, encoder_choices, sequence
 from kg_gcnr_jax.training.phases import embedding as embedding_phase
 from kg_gcnr_jax.training.phases import embedding_histories

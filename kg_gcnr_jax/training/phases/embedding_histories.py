@@ -16,10 +16,10 @@ from kg_gcnr_jax.graph.graph import Graph, build_graph
 from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ops._arrays import UNCHECKED
 from kg_gcnr_jax.ranking.layout import Layout
-from kg_gcnr_jax.sampling.candidates import shares_of
-from kg_gcnr_jax.sampling.histories import Epoch
-from kg_gcnr_jax.sampling.neighbourhoods import NeighbourSampler
-from kg_gcnr_jax.sampling.samples import SampleBuilder, SampledQuestions
+from kg_gcnr_jax.sampling.for_training.candidates import shares_of
+from kg_gcnr_jax.sampling.for_training.histories import Epoch
+from kg_gcnr_jax.sampling.for_training.neighbourhoods import NeighbourSampler
+from kg_gcnr_jax.sampling.for_training.samples import SampleBuilder, SampledQuestions
 from kg_gcnr_jax.threads import map_ahead
 from kg_gcnr_jax.training.choices import hiding_like_validation
 from kg_gcnr_jax.training.encoder_choices import masking_like

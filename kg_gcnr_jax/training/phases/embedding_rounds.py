@@ -24,8 +24,8 @@ from kg_gcnr_jax.networks.scorer import Params, Scorer
 from kg_gcnr_jax.ops.inputs import Queries
 from kg_gcnr_jax.ranking.layout import Layout
 from kg_gcnr_jax.sampling.batches import BatchBuilder, learned_rows
-from kg_gcnr_jax.sampling.candidates import sample_nodes, shares_of
-from kg_gcnr_jax.sampling.rounds import Round
+from kg_gcnr_jax.sampling.for_training.candidates import sample_nodes, shares_of
+from kg_gcnr_jax.sampling.for_training.rounds import Round
 from kg_gcnr_jax.threads import map_ahead
 from kg_gcnr_jax.training.choices import (
     background_asked,

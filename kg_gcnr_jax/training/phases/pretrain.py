@@ -19,7 +19,7 @@ from kg_gcnr_jax.compiling import jit
 from kg_gcnr_jax.networks.embedding import with_loops
 from kg_gcnr_jax.networks.scorer import Params
 from kg_gcnr_jax.ranking.layout import Layout
-from kg_gcnr_jax.sampling.candidates import sample_nodes, shares_of
+from kg_gcnr_jax.sampling.for_training.candidates import sample_nodes, shares_of
 from kg_gcnr_jax.training.choices import facts_of
 from kg_gcnr_jax.training.loop import Cursor, Phase, Step, with_cursors
 from kg_gcnr_jax.training.losses import relation_losses

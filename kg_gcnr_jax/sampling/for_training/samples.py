@@ -8,9 +8,9 @@ import numpy as np
 from kg_gcnr_jax.dataset.dataset import Dataset
 from kg_gcnr_jax.graph.neighbour_lists import runs
 from kg_gcnr_jax.ops.inputs import Heads, Histories, Neighbourhood, Sample
-from kg_gcnr_jax.sampling.candidates import sample_nodes
-from kg_gcnr_jax.sampling.histories import Masking, Rows
-from kg_gcnr_jax.sampling.neighbourhoods import NEIGHBOURS, NeighbourSampler
+from kg_gcnr_jax.sampling.for_training.candidates import sample_nodes
+from kg_gcnr_jax.sampling.for_training.histories import Masking, Rows
+from kg_gcnr_jax.sampling.for_training.neighbourhoods import NEIGHBOURS, NeighbourSampler
 
 
 class SampledQuestions(NamedTuple):
