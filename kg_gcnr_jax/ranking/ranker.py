@@ -107,7 +107,7 @@ class Ranker:
         def run(rows: np.ndarray) -> Result:
             padded, device = np.resize(rows, size), devices[rows[0] // size % len(devices)]
             with jax.default_device(device):
-                own = shortlisting and _of_rows(shortlisting, padded)
+                own = shortlisting and shortlisting.of_rows(padded)
                 request = Request(heads[padded], relations[padded], among, edit, wish, own)
                 return function(self._score(rows, request, device))
 
@@ -265,8 +265,3 @@ def _widened(batch: Batch, size: int) -> Batch:
             for name in names
         }
     )
-
-
-def _of_rows(shortlisting: Shortlisting, rows: np.ndarray) -> Shortlisting:
-    including = shortlisting.including
-    return shortlisting if including is None else shortlisting._replace(including=including[rows])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kg_gcnr_jax.ranking.matching import Matching
-from kg_gcnr_jax.sampling.findings import Findings, Shortlist
+from kg_gcnr_jax.sampling.findings import Findings, Shortlist, Standing
 from kg_gcnr_jax.sampling.spreading import in_rows
 
 LISTED_WHOLE = 4096  # Up to this many candidates, a shortlist would save nothing.
@@ -20,6 +20,11 @@ class Shortlisting(NamedTuple):
     including: np.ndarray | None = None  # [question, place]: candidates to list anyway; -1 pads.
     fixed: Shortlist | None = None  # The one to use, so that two scorings can be compared.
     breadth: int = 1  # Times the usual number of leaders.
+    offsets: np.ndarray | None = None  # [question]: of its sample. By default, all get the same.
+
+    def of_rows(self, rows: np.ndarray) -> "Shortlisting":
+        including, offsets = (x if x is None else x[rows] for x in (self.including, self.offsets))
+        return self._replace(including=including, offsets=offsets)
 
 
 def shortlist(found: Findings, matching: Matching | None, asked: Shortlisting) -> Shortlist:
@@ -34,7 +39,9 @@ def shortlist(found: Findings, matching: Matching | None, asked: Shortlisting) -
         chosen.append(np.where(found.subgraphs.nodes.answerable, found.subgraphs.nodes.rows, -1))
     if wanted is not None:
         chosen.append(np.where(wanted < found.known.shape[1], wanted, -1))
-    sample, stands_for = map(np.stack, zip(*(row.panel for row in found.counts.rows), strict=True))
+    offsets = np.full(len(found.known), 0.5) if asked.offsets is None else asked.offsets
+    samples = map(Standing.sample, found.counts.rows, offsets)
+    sample, stands_for = map(np.stack, zip(*samples, strict=True))
     leaders = np.hstack(chosen)
     counts = np.hstack([leaders >= 0, stands_for], dtype=np.float32)
     return _distinct(np.hstack([leaders, sample]), counts, found.known.shape[1])

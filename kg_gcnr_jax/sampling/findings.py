@@ -11,7 +11,7 @@ from kg_gcnr_jax.ops.inputs import Batch, Queries
 from kg_gcnr_jax.sampling.spreading import Weighted, in_rows
 
 MOST_LEADERS = 64
-PANEL = 256
+SAMPLED = 256
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,12 +25,21 @@ class Standing:
         most = min(MOST_LEADERS, len(self.values))
         return np.argpartition(-self.values, most - 1)[:most]
 
+    def sample(self, offset: float) -> Weighted:
+        """One that favours high counts, and how many candidates each stands for.
+
+        Candidates are drawn at even gaps. The `offset`, from 0 to 1, is the place in the first.
+        """
+        total = self._running_counts[-1]
+        drawn = np.searchsorted(
+            self._running_counts, (np.arange(SAMPLED) + offset) * total / SAMPLED
+        )
+        chances = np.minimum(SAMPLED * (self.values[drawn] + 1) / total, 1)
+        return Weighted(drawn, (1 / chances).astype(np.float32))
+
     @functools.cached_property
-    def panel(self) -> Weighted:
-        """A fixed sample that favours high counts, and how many candidates each one stands for."""
-        shares = (self.values + 1.0) / (self.values.sum(dtype=float) + len(self.values))
-        drawn = np.searchsorted(np.cumsum(shares, dtype=float), (np.arange(PANEL) + 0.5) / PANEL)
-        return Weighted(drawn, 1 / np.minimum(PANEL * shares[drawn], 1).astype(np.float32))
+    def _running_counts(self) -> np.ndarray:
+        return np.cumsum(self.values + 1, dtype=float)
 
 
 class Standings(NamedTuple):

@@ -26,7 +26,7 @@ class Weighted(NamedTuple):
         return cls(np.array(heads, np.int32)[:, None], np.ones((len(heads), 1), np.float32))
 
     def heaviest(self, most: int, by: np.ndarray | None = None) -> Self:
-        """In their order. The first of equals wins, so a query's choice is the same in any batch."""
+        """In their order. The first of equals wins, so no other query in the batch matters."""
         if self.nodes.shape[1] <= most:
             return self
         # The bits of a positive float sort as it does.

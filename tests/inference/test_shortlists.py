@@ -6,6 +6,8 @@ import pytest
 import kg_gcnr_jax as kg
 from kg_gcnr_jax.ranking import matching, ranker, shortlists
 from kg_gcnr_jax.ranking.vectors import _encode, _unconvolved
+from kg_gcnr_jax.training.mixing.samples import gather
+from kg_gcnr_jax.training.run import Run
 
 ITEMS, USERS, CLUBS = 6000, 3000, 60
 ASKED = [f"u{user}" for user in range(40)]
@@ -90,3 +92,13 @@ def test_with_no_convolution_the_host_gives_the_vectors_of_the_network(wide):
     _, nodes = _encode(scorer, params, graph, None, ranking.learned)
     on_host = _unconvolved(params, ranking.learned, ranking.view).nodes
     np.testing.assert_allclose(on_host[: len(nodes)], nodes, atol=1e-5)
+
+
+def test_the_mix_is_fitted_on_samples_that_stand_for_every_sort_of_candidate(wide):
+    run = Run(wide.dataset, wide.config)
+    found = gather(run, wide.trained_params, run.valid_sample(1024), bool)
+    counts = run.view.graph.counts(wide.dataset.task.target)[: wide.dataset.num_candidates]
+    for count in (0, 1, 4):
+        is_of_sort = np.isclose(found.evidence["popularity"], np.log1p(count))
+        estimate = (found.stands_for * is_of_sort).sum(1).mean()
+        assert estimate == pytest.approx(np.sum(counts == count), rel=0.25)

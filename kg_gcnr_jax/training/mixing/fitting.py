@@ -26,10 +26,14 @@ STIFFNESS = {
     "if_cold": 10.0,
 }
 RELATION_STIFFNESS, CALIBRATION_STIFFNESS = 100.0, 0.3
-# A mix that falls as a high embedding score rises would bury the best items. So these sums of
-# weights must not be negative.
-_IF_KEPT = {("weights", "embedding"), ("if_kept", "embedding")}
-RISING = (_IF_KEPT, _IF_KEPT | {("if_reached", "embedding")})
+# The least that some sums of weights may be. A mix that falls as a high embedding score rises would
+# bury the best items, and a user with no likes must get popular ones.
+_IF_KEPT = (("weights", "embedding"), ("if_kept", "embedding"))
+FLOORS = {
+    _IF_KEPT: 0.0,
+    (*_IF_KEPT, ("if_reached", "embedding")): 0.0,
+    (("if_cold", "popularity"),): 0.25,
+}
 FALLING_COST = 100.0
 SEARCH = {"maxfun": 60, "maxcor": 60, "ftol": 3e-5}
 # Lists show the top alone, so the order there gets a softmax of its own, which counts for more.
@@ -74,8 +78,8 @@ def fit_weights(start: Params, samples: Samples, importance: np.ndarray) -> Para
     terms = np.stack([_term(key, start, samples) for key in keys], axis=1)
     asked, relations = np.unique(samples.relations, return_inverse=True)
     spare = (0, len(asked) * len(names))  # The weights of the asked relations follow the others.
-    rising = np.float32([[key in sums for key in keys] for sums in RISING])
-    rising = np.pad(rising, ((0, 0), spare))
+    bounded = np.float32([[key in sums for key in keys] for sums in FLOORS])
+    bounded, floors = np.pad(bounded, ((0, 0), spare)), [*FLOORS.values()] * bounded.any(1)
 
     def parts(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The shared weights, and what each asked relation adds to the first group of them."""
@@ -95,9 +99,11 @@ def fit_weights(start: Params, samples: Samples, importance: np.ndarray) -> Para
             np.zeros((len(asked), len(names))),
         )
         np.add.at(of_relations, relations, slopes[:, : len(names)])
-        falls, cost = np.maximum(-rising @ point, 0), FALLING_COST * importance.sum()
+        falls, cost = np.maximum(floors - bounded @ point, 0), FALLING_COST * importance.sum()
         loss += cost * falls @ falls
-        return loss, np.append(slopes.sum(0, dtype=float), of_relations) - 2 * cost * falls @ rising
+        return loss, np.append(
+            slopes.sum(0, dtype=float), of_relations
+        ) - 2 * cost * falls @ bounded
 
     first = np.pad([start[group][name] for group, name in keys], spare)
     stiffness = [STIFFNESS[group] for group, _ in keys]

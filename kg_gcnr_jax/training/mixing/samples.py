@@ -45,9 +45,10 @@ def gather(
     if (unlisted := run.dataset.content.unlisted) is not None:
         linked |= ~unlisted
     sample, gathered = functools.partial(_sample, run, asked.only(linked[asked.answers])), []
-    request = Request(
-        asked.heads, asked.relations, shortlisting=Shortlisting(including, breadth=BREADTH)
-    )
+    # With one sample for all, the mix could favour a sort of candidate that only answers bring in.
+    offsets = run.rng("mix", 2**31).random(len(asked))
+    shortlisting = Shortlisting(including, breadth=BREADTH, offsets=offsets)
+    request = Request(asked.heads, asked.relations, shortlisting=shortlisting)
     for batch in run.ranker(params).map(sample, *request):
         gathered.append(batch)
         if time_is_up() and len(gathered) * len(batch.labels) >= LEAST_QUESTIONS:
@@ -63,18 +64,20 @@ def _sample(run: Run, questions: AnswerSets, scored: Scored) -> Samples:
     run.valid.mask_answers(is_rival, asked.heads, asked.relations)
     shown = listed.of(is_answer) & scored.allowed
     allowed = shown | listed.of(is_rival) & scored.allowed
-    order = np.where(shown, np.inf, np.where(allowed, scored.scores, -np.inf))
+    order = np.argsort(np.where(shown, -np.inf, np.where(allowed, -scored.scores, np.inf)))
+    counts = allowed if listed.stands_for is None else allowed * listed.stands_for
+    ranks = np.cumsum(in_rows(counts, order), 1, dtype=float)  # Among all candidates.
     places = int(np.clip(ALL_PLACES // len(questions), *PLACES))
-    starts, widths = (np.pad(x, (0, places - len(x))) for x in _bands(order.shape[1], places))
-    draws = run.rng("mix", 1 + scored.rows[0]).random((len(order), places))
-    columns = in_rows(np.argsort(-order, axis=1), starts + (draws * widths).astype(int))
+    bands = _bands(run.dataset.num_candidates, places)
+    starts, widths = (np.pad(part, (0, places - len(part))) for part in bands)
+    drawn = starts + widths * run.rng("mix", 1 + scored.rows[0]).random((len(order), places))
+    at_ranks = np.stack([*map(functools.partial(np.searchsorted, side="right"), ranks, drawn)])
+    columns = in_rows(order, np.minimum(at_ranks, order.shape[1] - 1))
 
     def pick(values: Any) -> np.ndarray:
         return np.take_along_axis(values, columns, 1)[:count]
 
-    stands_for = widths * pick(
-        allowed if listed.stands_for is None else allowed * listed.stands_for
-    )
+    stands_for = (widths * (drawn < ranks[:, -1:]))[:count]
     return Samples(
         jax.tree.map(pick, scored.evidence),
         stands_for,
