@@ -159,7 +159,7 @@ class Explainer:
 
     @functools.cached_property
     def _finder(self) -> ResemblanceFinder | None:
-        return self._content and ResemblanceFinder(self._content)
+        return ResemblanceFinder(self._content) if self._content else None
 
     @functools.cached_property
     def _paths_to(self) -> Callable[[int], list[Path]]:

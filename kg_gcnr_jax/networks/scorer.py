@@ -110,10 +110,8 @@ class Scorer:
         return logits - log_total(logits, open_counts(batch, xp), xp)
 
 
-def log_total(
-    logits: Float[Array, "query candidate"], counts: Float[Array, "query candidate"], xp: Any
-) -> Float[Array, "query 1"]:
-    """The log of the sum of the exponentials, each taken as often as `counts` says."""
+def log_total(logits: Any, counts: Any, xp: Any) -> Any:
+    """[query, 1]: the log of the sum of the exponentials, each as often as `counts` says."""
     logits = xp.where(counts > 0, logits, -1e4)
     peak = logits.max(1, keepdims=True)
     return peak + xp.log((counts * xp.exp(logits - peak)).sum(1, keepdims=True) + 1e-30)

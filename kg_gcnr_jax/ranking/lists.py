@@ -99,7 +99,9 @@ def top_lists(
     lists = lists_for(request._replace(shortlisting=Shortlisting() if is_short else None))
     again = np.flatnonzero([listed is None for listed in lists])
     exact = request._replace(heads=request.heads[again], relations=request.relations[again])
-    for question, listed in zip(again, lists_for(exact) if len(again) else (), strict=True):
+    for question, listed in zip(
+        again.tolist(), lists_for(exact) if len(again) else (), strict=True
+    ):
         lists[question] = listed and Listed.of(question, listed.answers, listed.scores)
     nothing = Listed.of(0, np.zeros(0, int), np.zeros(0, np.float32))
     return Listed(*map(np.concatenate, zip(nothing, *filter(None, lists), strict=True)))

@@ -48,9 +48,9 @@ class Weighted(NamedTuple):
         """The weights of [query, place] `columns`, or of all `size` nodes, which are distinct."""
         nodes = np.where(self.weights > 0, self.nodes, size)
         if columns is None:
-            values = np.zeros((len(nodes), size + 1), np.float32)
-            values[np.arange(len(nodes))[:, None], nodes] = self.weights
-            return values[:, :size]
+            wide = np.zeros((len(nodes), size + 1), np.float32)
+            wide[np.arange(len(nodes))[:, None], nodes] = self.weights
+            return wide[:, :size]
         values, row = np.empty(columns.shape, np.float32), np.zeros(size + 1, np.float32)
         for query, own in enumerate(nodes):
             row[own] = self.weights[query]

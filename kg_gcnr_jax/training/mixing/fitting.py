@@ -69,62 +69,78 @@ class _Contest(NamedTuple):
         return -(self.wanted * logs).sum(dtype=float), errors
 
 
+class _Weights:
+    """The mix's weights as one vector: the shared ones, and then each asked relation's own."""
+
+    def __init__(self, start: Params, samples: Samples) -> None:
+        self.start, self.names = start, sorted(samples.evidence.keys() & start["weights"].keys())
+        groups = [one for one in STIFFNESS if one != "if_kept" or "kept" in self.names]
+        # A relation's own weights add to those of the first group, and so have the same terms.
+        self.keys = [
+            (one, name) for one in groups for name in self.names if name in start.get(one, ())
+        ]
+        self.terms = np.stack([_term(key, start, samples) for key in self.keys], axis=1)
+        self.asked, self.relations = np.unique(samples.relations, return_inverse=True)
+        self.first = self._vector([start[group][name] for group, name in self.keys])
+        stiffness = [STIFFNESS[group] for group, _ in self.keys]
+        self.stiffness = self._vector(stiffness, RELATION_STIFFNESS)
+        self._sums = np.stack([self._vector([key in of for key in self.keys]) for of in FLOORS])
+
+    def logits(self, point: np.ndarray) -> np.ndarray:
+        shared, by_relation = self._parts(point)
+        weights = np.tile(shared, (len(self.terms), 1))
+        weights[:, : len(self.names)] += by_relation[self.relations]
+        return (weights[:, None] @ self.terms)[:, 0]
+
+    def loss(self, contests: list[_Contest], point: np.ndarray) -> tuple[float, np.ndarray]:
+        """With its gradient."""
+        logits = self.logits(point)
+        losses, errors = zip(*(one.judge(logits) for one in contests), strict=True)
+        slopes = (self.terms @ np.sum(errors, 0)[..., None])[..., 0]
+        by_relation = np.zeros((len(self.asked), len(self.names)))
+        np.add.at(by_relation, self.relations, slopes[:, : len(self.names)])
+        slope = np.append(slopes.sum(0, dtype=float), by_relation)
+        floors = np.where(self._sums.any(1), [*FLOORS.values()], 0)
+        falls, cost = np.maximum(floors - self._sums @ point, 0), FALLING_COST * len(logits)
+        return sum(losses) + cost * falls @ falls, slope - 2 * cost * falls @ self._sums
+
+    def units(self, contest: _Contest) -> scipy.sparse.sparray:
+        """For `_minimise`. Terms overlap so much that it would take ten times as long without."""
+        chances, _ = contest.chances(self.logits(self.first))
+        curvature = np.nan_to_num(_curvature(self.terms, chances, contest.wanted.sum()))
+        root = np.linalg.cholesky(curvature + np.diag(self.stiffness[: len(self.keys)]))
+        shares = np.bincount(self.relations)[:, None] / len(self.relations)
+        own = (shares * np.diag(curvature)[: len(self.names)] + RELATION_STIFFNESS) ** -0.5
+        blocks = [np.linalg.inv(root).T, scipy.sparse.diags_array(own.ravel())]
+        return scipy.sparse.block_diag(blocks)
+
+    def params(self, point: np.ndarray) -> Params:
+        shared, by_relation = self._parts(point)
+        groups = {"by_relation", *(group for group, _ in self.keys)}
+        fitted = {group: dict(self.start[group]) for group in sorted(groups)}
+        for (group, name), weight in zip(self.keys, shared, strict=True):
+            fitted[group][name] = weight
+        for name, weights in zip(self.names, by_relation.T, strict=True):
+            fitted["by_relation"][name] = np.zeros_like(self.start["by_relation"][name])
+            fitted["by_relation"][name][self.asked] = weights
+        return fitted
+
+    def _vector(self, shared: list, of_relations: float = 0) -> np.ndarray:
+        return np.append(shared, np.full(len(self.asked) * len(self.names), float(of_relations)))
+
+    def _parts(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shared, by_relation = np.split(point.astype(np.float32), [len(self.keys)])
+        return shared, by_relation.reshape(len(self.asked), len(self.names))
+
+
 def fit_weights(start: Params, samples: Samples, importance: np.ndarray) -> Params:
     """Those under which the answers are likeliest. `importance` weighs each question."""
-    names = sorted(samples.evidence.keys() & start["weights"].keys())
-    groups = [group for group in STIFFNESS if group != "if_kept" or "kept" in names]
-    keys = [(group, name) for group in groups for name in names if name in start.get(group, ())]
-    num_relations = len(start["by_relation"][names[0]])
-    terms = np.stack([_term(key, start, samples) for key in keys], axis=1)
-    asked, relations = np.unique(samples.relations, return_inverse=True)
-    spare = (0, len(asked) * len(names))  # The weights of the asked relations follow the others.
-    bounded = np.float32([[key in sums for key in keys] for sums in FLOORS])
-    bounded, floors = np.pad(bounded, ((0, 0), spare)), [*FLOORS.values()] * bounded.any(1)
-
-    def parts(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The shared weights, and what each asked relation adds to the first group of them."""
-        return point[: len(keys)], point[len(keys) :].reshape(len(asked), len(names))
-
-    def logits_at(point: np.ndarray) -> np.ndarray:
-        shared, by_relation = parts(point.astype(np.float32))
-        weights = np.tile(shared, (len(terms), 1))
-        weights[:, : len(names)] += by_relation[relations]
-        return (weights[:, None] @ terms)[:, 0]
-
-    def objective(contests: list[_Contest], point: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = logits_at(point)
-        loss, errors = map(sum, zip(*(one.judge(logits) for one in contests), strict=True))
-        slopes, of_relations = (
-            (terms @ errors[..., None])[..., 0],
-            np.zeros((len(asked), len(names))),
-        )
-        np.add.at(of_relations, relations, slopes[:, : len(names)])
-        falls, cost = np.maximum(floors - bounded @ point, 0), FALLING_COST * importance.sum()
-        loss += cost * falls @ falls
-        return loss, np.append(
-            slopes.sum(0, dtype=float), of_relations
-        ) - 2 * cost * falls @ bounded
-
-    first = np.pad([start[group][name] for group, name in keys], spare)
-    stiffness = [STIFFNESS[group] for group, _ in keys]
-    stiffness = np.pad(stiffness, spare, constant_values=RELATION_STIFFNESS)
-    # Terms overlap so much that a search in their own units would take ten times as long.
+    weights = _Weights(start, samples)
     whole = _Contest.of(samples, importance, np.ones_like(samples.labels))
-    curvature = _curvature(terms, whole.chances(logits_at(first))[0], importance)
-    of_shared = np.linalg.inv(np.linalg.cholesky(curvature + np.diag(stiffness[: len(keys)]))).T
-    shares = np.bincount(relations)[:, None] / len(relations)
-    of_relations = (shares * np.diag(curvature)[: len(names)] + RELATION_STIFFNESS) ** -0.5
-    units = scipy.sparse.block_diag([of_shared, scipy.sparse.diags_array(of_relations.ravel())])
-    search = functools.partial(_minimise, first, stiffness, units, importance.sum())
-    point = search(functools.partial(objective, [whole]))
-    at_top = _Contest.of(samples, TOP_WEIGHT * importance, _leading(logits_at(point), samples))
-    shared, by_relation = parts(search(functools.partial(objective, [whole, at_top]), point))
-    fitted = {group: dict(start[group]) for group in (*groups, "by_relation") if group in start}
-    for (group, name), weight in zip(keys, shared, strict=True):
-        fitted[group][name] = weight
-    for name, weights in zip(names, by_relation.T, strict=True):
-        fitted["by_relation"][name] = np.bincount(asked, weights, num_relations).astype(np.float32)
-    return fitted
+    space = (weights.first, weights.stiffness, weights.units(whole), importance.sum())
+    rough = _minimise(*space, functools.partial(weights.loss, [whole]))
+    top = _Contest.of(samples, TOP_WEIGHT * importance, _leading(weights.logits(rough), samples))
+    return weights.params(_minimise(*space, functools.partial(weights.loss, [whole, top]), rough))
 
 
 def _leading(logits: np.ndarray, samples: Samples) -> np.ndarray:
@@ -133,13 +149,13 @@ def _leading(logits: np.ndarray, samples: Samples) -> np.ndarray:
     return logits >= np.partition(logits, -last)[:, -last, None]
 
 
-def _curvature(terms: np.ndarray, chances: np.ndarray, importance: np.ndarray) -> np.ndarray:
+def _curvature(terms: np.ndarray, chances: np.ndarray, size: float) -> np.ndarray:
     """[term, term]: the loss's second derivatives, which are the terms' covariance."""
     some = slice(CURVED_QUESTIONS)
-    terms, chances, scale = terms[some], chances[some, None], importance.sum()
+    terms, chances = terms[some], chances[some, None]
     spread = (terms - (terms * chances).sum(2, keepdims=True)) * np.sqrt(chances)
     spread = spread.transpose(1, 0, 2).reshape(terms.shape[1], -1).astype(float)
-    return spread @ spread.T * scale / len(terms)
+    return spread @ spread.T * size / len(terms)
 
 
 def _term(key: Key, start: Params, samples: Samples) -> np.ndarray:
