@@ -10,7 +10,7 @@ from kg_gcnr_jax.graph.statistics import round_statistics
 from kg_gcnr_jax.ops.inputs import Inputs
 from kg_gcnr_jax.sampling.batches import BatchBuilder, learned_rows
 from kg_gcnr_jax.training.choices import hiding_like_validation
-from kg_gcnr_jax.training.phases.factors import best_factors
+from kg_gcnr_jax.training.phases.factors import FACT_WEIGHTS, best_factors
 from kg_gcnr_jax.training.run import Run
 
 
@@ -52,7 +52,9 @@ def test_a_hidden_edge_changes_nothing_in_its_rounds_inputs_or_scores(name, requ
     assert not np.allclose(score(params, ours), score(params, leaky), atol=1e-3)
 
 
-def test_a_rounds_factors_know_nothing_of_its_hidden_edges(films):
+@pytest.mark.parametrize("fact_weight", FACT_WEIGHTS)
+def test_a_rounds_factors_know_nothing_of_its_hidden_edges(films, fact_weight, monkeypatch):
+    monkeypatch.setattr("kg_gcnr_jax.training.phases.factors.FACT_WEIGHTS", (fact_weight,))
     (visible, _), _, _ = next(Run(films.dataset, films.config).rounds("embedding", 0.2))
     similarities = []
     for dataset in (films.dataset, with_other_hidden_edges(films.dataset, visible)):
