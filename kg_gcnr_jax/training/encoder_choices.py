@@ -15,7 +15,7 @@ from kg_gcnr_jax.sampling.for_training.rounds import Hiding
 # Those of more are a rough start, from which the table has far to move.
 MANY_INTERACTIONS = 250_000
 MOST_COLD_NODES = 0.3
-FEWEST_EPOCHS, MOST_EPOCHS = 8, 30
+FEWEST_EPOCHS, FEWEST_UNTIMED_EPOCHS, MOST_EPOCHS = 8, 3, 30
 SPARSE_DEGREE = 8
 DENSE_HISTORY = 25
 COMPILE_SECONDS, QUESTIONS_PER_SECOND = 15, 15_000  # Of the encoder, on two cores.
@@ -106,11 +106,14 @@ def encoder_questions(config: ConfigDict, dataset: Dataset, own: Modules) -> flo
 
 
 def useful_questions(config: ConfigDict, dataset: Dataset, own: Modules) -> float:
-    """Past these, a transformer that answers alone learns histories by heart."""
-    if not transformer_answers_alone(config.embedding, dataset, own):
-        return math.inf
-    epochs = np.clip(num_likes(dataset) / len(dataset.users), FEWEST_EPOCHS, MOST_EPOCHS)
-    return max(float(epochs) * num_likes(dataset), 50_000)
+    """Past these, the encoder learns the histories by heart, and sooner if they are short."""
+    likes = num_likes(dataset)
+    history = likes / max(len(dataset.users), 1)
+    if transformer_answers_alone(config.embedding, dataset, own):
+        return max(float(np.clip(history, FEWEST_EPOCHS, MOST_EPOCHS)) * likes, 50_000)
+    if likes >= MANY_INTERACTIONS and not dataset.task.timed:
+        return float(np.clip(history / 3, FEWEST_UNTIMED_EPOCHS, MOST_EPOCHS)) * likes
+    return math.inf
 
 
 def masking_like(hiding: Hiding, dataset: Dataset, triples: int) -> Masking:
