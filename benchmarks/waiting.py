@@ -13,14 +13,13 @@ from pathlib import Path
 
 import numpy as np
 from absl import app, flags
-from timing import command, run_of, seconds, steady_seconds, training_rate
+from timing import command, seconds, steady_seconds
 
 import kg_gcnr_jax as kg
 
 _SLOW = flags.DEFINE_bool("slow", False, "Also time export and report, which evaluate the model.")
 _USERS = flags.DEFINE_integer("users", None, "How many to list for at once; by default, all.")
 PAIRS = 1000
-PATHS = {"paths.width": 16, "paths.layers": 4, "paths.nodes": 768, "paths.edges": 8192}
 
 Timings = Iterator[tuple[str, str]]
 
@@ -41,8 +40,12 @@ def recommending(run: str, model: kg.Model, scratch: Path) -> Timings:
     user, item = (itertools.cycle(ids).__next__ for ids in (users, items))
     yield "recommend command", of_command("recommend", run, "--user", user())
     yield "recommend", of_call(lambda: model.recommend(user()))
+    yield "recommend, with reasons", of_call(lambda: model.recommend(user(), reasons=True))
     yield "recommend, explained", of_call(lambda: model.recommend(user(), explain=True))
     yield "recommend, new user", of_call(lambda: model.recommend(history=[item(), item()]))
+    yield "recommend, with a session", of_call(lambda: model.recommend(user(), history=[item()]))
+    yield "recommend, diverse", of_call(lambda: model.recommend(user(), diversity=0.5))
+    yield "recommend, novel", of_call(lambda: model.recommend(user(), novelty=0.5))
     yield "similar", of_call(lambda: model.similar(item()))
     pairs = {"user": users, "item": items}
     yield f"score, {PAIRS:,} pairs", of_call(lambda: model.score(pairs), 1)
@@ -67,10 +70,9 @@ def completing(run: str, model: kg.Model, _: Path) -> Timings:
         of_command("complete", run, "--head", heads[0], "--relation", facts[0][1]),
     )
     yield "complete", of_call(lambda: model.complete(*asked()))
+    yield "complete, with reasons", of_call(lambda: model.complete(*asked(), reasons=True))
     yield "complete, explained", of_call(lambda: model.complete(*asked(), explain=True))
     yield f"score, {len(facts):,} facts", of_call(lambda: model.score(facts), 1)
-    rate = training_rate(run_of(dataset, PATHS), "paths", 200)
-    yield "path training: width 16, 4 layers, K 768, M 8192", f"{rate:,.0f} questions a second"
 
 
 def timings(run: str, scratch: Path) -> Timings:

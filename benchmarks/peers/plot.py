@@ -21,7 +21,7 @@ def verdict(points: list[Point]) -> str:
     """A peer wins where none of our models is both as soon and as accurate."""
     best = front(points)
     ours = [point for point in best if point.tool == OURS]
-    sooner = dict.fromkeys(one.tool for one in best if not ours or one.seconds < ours[0].seconds)
+    sooner = dict.fromkeys(one.tool for one in points if not ours or one.seconds < ours[0].seconds)
     later = dict.fromkeys(one.tool for one in best if one.tool not in (OURS, *sooner))
     wins = {"sooner": sooner, "more accurate at some time": later}
     told = [f"{how}: {', '.join(tools)}" for how, tools in wins.items() if tools]
@@ -41,5 +41,7 @@ def draw(races: dict[str, list[Point]], path: Path) -> None:
                 line = ([point.seconds for point in own], [point.figure for point in own])
                 axes.plot(*line, "o-", markersize=4, label=tool, **style)
         axes.set(title=f"{name}\n{verdict(points)}", ylabel=f"validation {RACES[name].metric}")
-        axes.legend(fontsize="small", loc="lower right")
+        axes.legend(fontsize="small", ncols=2)
+        axes.minorticks_off()
+        axes.set_xlim(0.3, 2000)
     figure.savefig(path, dpi=80)

@@ -18,7 +18,6 @@ from kg_gcnr_jax.networks.scorer import log_total, open_counts
 from kg_gcnr_jax.ranking.ranker import EditedGraph, Ranker, Request, Scored
 from kg_gcnr_jax.ranking.shortlists import Shortlisting
 from kg_gcnr_jax.sampling.content import ContentQuestions, Link
-from kg_gcnr_jax.threads import map_ahead
 
 SHOWN = 3  # Paths for each answer.
 LEAST_FALL = 1e-4  # Of an answer's log probability, without a path.
@@ -102,7 +101,7 @@ class Explainer:
         """For each answer, the paths whose removal lowers its score, the largest fall first."""
         trials = _trials(list(map(self._paths_to, answers.tolist())))
         whole, removals = self._whole, [sum(trial.values(), ()) for trial in trials]
-        without = map_ahead(self.scores_without, removals)
+        without = map(self.scores_without, removals)
         falls: list[dict[Path, float]] = [{} for _ in answers]
         columns = self._columns(answers)
         for trial, scores in zip(trials, without, strict=True):
