@@ -104,7 +104,7 @@ NO_CONTENT = Content()
 
 
 def dense_row(table: Matrix, row: int) -> np.ndarray:
-    """Twenty times as fast as indexing the matrix."""
+    """Faster than indexing the matrix, which builds another."""
     values, own = np.zeros(table.shape[1], table.dtype), slice(*table.indptr[row : row + 2])
     values[table.indices[own]] = table.data[own]
     return values

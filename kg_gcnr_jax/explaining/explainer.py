@@ -78,9 +78,9 @@ class Explainer:
         found: list[list[Resemblance]] = [[] for _ in answers]
         is_open = ~np.append(self._known, True).take(answers, mode="clip")
         places = np.flatnonzero(is_open)
+        columns = self._columns(answers[places])
         for trial in self._finder.trials(answers[places]) if self._finder else ():
             falls = self._whole - self.scores_unlike([one.link for one in trial.values()])
-            columns = self._columns(answers[places])
             # All the answers fall at once, which lifts every rival by the same amount.
             rivals = np.delete(falls, columns[list(trial)])
             falls -= np.median(rivals) if len(rivals) else 0

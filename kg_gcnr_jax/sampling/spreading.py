@@ -76,7 +76,7 @@ def padded_rows(rows: list[np.ndarray], padding: float) -> np.ndarray:
 
 
 def in_rows(values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Each row's values at its own places. Twice as fast as `np.take_along_axis`."""
+    """Each row's values at its own places. It needs one index array, not two."""
     return values.take(places + values.shape[1] * np.arange(len(values))[:, None], mode="clip")
 
 

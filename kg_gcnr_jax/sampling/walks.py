@@ -21,7 +21,7 @@ EPSILON = 10.0  # Of Eq. 7. The walk runs on the host, so it cannot use the lear
 BINS = 4096  # Positive float32 values by their leading bits: 16 bins to a doubling.
 BIN_SHIFT = 19  # The bits of a float32 below those.
 
-# These allocate nothing. Counting references to their many arrays would double the compile time.
+# These allocate nothing. Counting references to their many arrays would slow compiling.
 _OPTIONS: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 inner = numba.njit(fastmath=True, error_model="numpy", **_OPTIONS)
 

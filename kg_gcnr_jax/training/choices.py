@@ -150,7 +150,8 @@ def _subgraph_settings(config: ConfigDict, dataset: Dataset) -> dict[str, float]
     # A small target needs few steps, so the time is better spent on keeping more of its answers.
     most_nodes = 1024 if background_asked(dataset, 1.0) else 768 if is_long else 512
     nodes = paths.nodes or min(most_nodes, 16 * math.ceil((dataset.num_nodes + 1) / 16))
-    edges = paths.edges or nodes * (4 if degree < 8 else 8)  # A sparse graph has no more to keep.
+    # A sparse graph has no more edges to keep.
+    edges = paths.edges or nodes * (4 if is_sparse(dataset) else 8)
     is_deep = layers > 4  # The walk then takes more steps, and each may cost less.
     return {
         "layers": layers,

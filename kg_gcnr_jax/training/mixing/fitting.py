@@ -105,7 +105,7 @@ class _Weights:
         return sum(losses) + cost * falls @ falls, slope - 2 * cost * falls @ self._sums
 
     def units(self, contest: _Contest) -> scipy.sparse.sparray:
-        """For `_minimise`. Terms overlap so much that it would take ten times as long without."""
+        """For `_minimise`. Terms overlap so much that it would take far longer without."""
         chances, _ = contest.chances(self.logits(self.first))
         curvature = np.nan_to_num(_curvature(self.terms, chances, contest.wanted.sum()))
         root = np.linalg.cholesky(curvature + np.diag(self.stiffness[: len(self.keys)]))

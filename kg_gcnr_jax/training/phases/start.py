@@ -24,9 +24,8 @@ LAST_ITEM_DECAY = 8.0  # The first interest is then the last item.
 @jit(0, once=True)
 def _init(scorer: Scorer, seed: int, inputs: Inputs) -> Params:
     """Without the table and the relations, which NumPy draws in less time than this compiles."""
-    params = scorer.init(
-        jax.random.key(seed, impl="unsafe_rbg"), inputs
-    )  # The quickest to compile.
+    key = jax.random.key(seed, impl="unsafe_rbg")  # The quickest to compile.
+    params = scorer.init(key, inputs)
     if "embedding" in params:
         params["embedding"] |= {"table": None, "relations": None}
     return params
